@@ -1,0 +1,3 @@
+[
+  inputs: ["{mix,.formatter}.exs", "{bench,examples,lib,mix,script,test}/**/*.{ex,exs}"]
+]

@@ -1,0 +1,123 @@
+defmodule ExArrow.Dataset do
+  @moduledoc """
+  A set of files that is read as one table.
+
+  Opening lists the files once and reads one footer. The result is plain data: it holds no
+  file or process, needs no closing, and works on any node that sees the same files. Files
+  added later are seen by opening it again.
+
+  The examples read a directory `sales` with three rows in each of `year=2025/part-0.parquet`
+  and `year=2026/part-0.parquet`.
+
+      iex> {:ok, dataset} = Dataset.open(sales())
+      iex> {:ok, scanner} = Dataset.scanner(dataset, columns: ["id"], filter: {:eq, "year", 2026})
+      iex> scanner |> ExArrow.rows() |> Enum.to_list()
+      [%{"id" => 4}, %{"id" => 5}, %{"id" => 6}]
+  """
+  alias ExArrow.{Error, Native, Options, Scanner, Schema, Storage}
+  alias ExArrow.Dataset.{Fragment, OpenOptions}
+
+  defstruct [
+    :root,
+    :format,
+    :fragments,
+    :schema,
+    :partition_schema,
+    :inferred,
+    :settings,
+    :storage,
+    :bytes
+  ]
+
+  @type format :: :parquet | :ipc | :csv | :ndjson | :sqlite | :tiff | :delta
+
+  @type t :: %__MODULE__{
+          root: String.t(),
+          format: format(),
+          fragments: [Fragment.t()],
+          schema: Schema.t(),
+          partition_schema: Schema.t(),
+          inferred: boolean(),
+          settings: binary(),
+          storage: Storage.t(),
+          bytes: binary() | nil
+        }
+
+  @doc """
+  Opens a directory (walked recursively), one file, a glob or a list of files, local or `s3://`.
+  A path that exists is never read as a glob.
+
+  ## Options
+
+  #{OpenOptions.docs()}
+
+  ## Example
+
+      iex> {:error, message} = Dataset.open("no/such/directory")
+      iex> message =~ "does not exist"
+      true
+  """
+  @spec open(String.t() | [String.t()], keyword()) :: Error.result(t())
+  def open(source, opts \\ []) do
+    with {:ok, source} <- source(source), do: open_source(source, opts)
+  end
+
+  @doc "Like `open/2`, but gives the dataset or raises `ExArrow.Error`."
+  @spec open!(String.t() | [String.t()], keyword()) :: t()
+  def open!(source, opts \\ []), do: Error.unwrap!(open(source, opts))
+
+  @doc """
+  The files, sorted bytewise by path.
+
+      iex> for fragment <- Dataset.fragments(Dataset.open!(sales())), do: fragment.partition_values
+      [%{"year" => 2025}, %{"year" => 2026}]
+  """
+  @spec fragments(t()) :: [Fragment.t()]
+  def fragments(%__MODULE__{fragments: fragments}), do: fragments
+
+  @doc """
+  The files' columns, followed by the partition keys.
+
+      iex> sales() |> Dataset.open!() |> Dataset.schema() |> ExArrow.Schema.field_names()
+      ["id", "total", "year"]
+  """
+  @spec schema(t()) :: Schema.t()
+  def schema(%__MODULE__{schema: schema}), do: schema
+
+  @doc "Describes a scan of the dataset. See `ExArrow.Scanner.new/2`."
+  @spec scanner(t(), keyword()) :: Error.result(Scanner.t())
+  defdelegate scanner(dataset, opts \\ []), to: Scanner, as: :new
+
+  @doc false
+  @spec open_source({:path, String.t()} | {:files, [String.t()]} | {:bytes, binary()}, keyword()) ::
+          Error.result(t())
+  def open_source(source, opts) do
+    with {:ok, opts} <- OpenOptions.validate(opts),
+         do: Native.Job.run(&Native.dataset_open(&1, source, opts))
+  end
+
+  defp source([]), do: {:error, "the list of files is empty"}
+
+  defp source(paths) when length(paths) > 0 do
+    with {:ok, paths} <- Error.map_ok(paths, &Options.argument(&1, :location, "each file")),
+         do: {:ok, {:files, paths}}
+  end
+
+  defp source(path) do
+    with {:ok, path} <- Options.argument(path, :location, "the source"), do: {:ok, {:path, path}}
+  end
+end
+
+defimpl Inspect, for: ExArrow.Dataset do
+  # Only these fields: `:storage` holds secrets, and `:bytes` a whole file.
+  def inspect(dataset, opts) do
+    entries = [
+      root: dataset.root,
+      format: dataset.format,
+      fragments: dataset.fragments && length(dataset.fragments),
+      columns: dataset.schema
+    ]
+
+    ExArrow.Summary.doc(@for, entries, opts)
+  end
+end
