@@ -6,8 +6,8 @@ defmodule ExArrow.Dataset do
   file or process, needs no closing, and works on any node that sees the same files. Files
   added later are seen by opening it again.
 
-  The examples read a directory `sales` with three rows in each of `year=2025/part-0.parquet`
-  and `year=2026/part-0.parquet`.
+  In the examples, `sales()` is the path of a directory that has three rows of `id` and `total`
+  in each of `year=2025/part-0.parquet` and `year=2026/part-0.parquet`.
 
       iex> {:ok, dataset} = Dataset.open(sales())
       iex> {:ok, scanner} = Dataset.scanner(dataset, columns: ["id"], filter: {:eq, "year", 2026})

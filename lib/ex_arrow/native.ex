@@ -17,7 +17,9 @@ defmodule ExArrow.Native do
   @type plan :: tuple()
 
   # A failed hook would only leave "module is not available", so the stubs raise the cause.
-  defp load do
+  # Public, because Elixir 1.14 drops the functions that only a private hook calls.
+  @spec load() :: :ok
+  def load do
     with {:error, message} <- load_library(), do: :persistent_term.put(__MODULE__, message)
   end
 
