@@ -1,0 +1,1 @@
+"""The benchmark driver: data, workloads, worker processes, checks and tables."""

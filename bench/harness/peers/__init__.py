@@ -1,0 +1,1 @@
+"""Polars, DuckDB and pyarrow, each run as a worker process."""
