@@ -8,22 +8,19 @@ libraries = Enum.map([:erts, :kernel, :stdlib, :elixir, :logger, :mix | optional
 plt = Path.join(cache, "elixir-#{System.version()}-#{:erlang.phash2(libraries)}.plt")
 
 # Dialyzer needs Elixir's compiler on its code path to read Elixir modules.
-dialyzer = fn arguments ->
-  {_output, status} =
-    System.cmd("dialyzer", ["-pa", ebin.(:elixir) | arguments], into: IO.stream())
-
-  status
-end
+dialyzer = &System.cmd("dialyzer", ["-pa", ebin.(:elixir) | &1])
 
 unless File.exists?(plt) do
   IO.puts("Building Dialyzer's table in #{plt} (once)")
   partial = "#{plt}.#{System.pid()}"
-  # Status 2 is for warnings about the libraries, which call others that are left out.
-  if dialyzer.(["--build_plt", "--quiet", "-Wno_unknown", "--output_plt", partial | libraries]) ==
-       1,
-     do: System.halt(1)
 
-  File.rename!(partial, plt)
+  # Status 2 is for warnings about the libraries, which call others that are left out.
+  case dialyzer.(["--build_plt", "--output_plt", partial | libraries]) do
+    {_output, status} when status in [0, 2] -> File.rename!(partial, plt)
+    {output, _status} -> Mix.raise(output)
+  end
 end
 
-System.halt(dialyzer.(["--plt", plt, Mix.Project.compile_path()]))
+{output, status} = dialyzer.(["--plt", plt, Mix.Project.compile_path()])
+IO.write(output)
+System.halt(status)

@@ -18,9 +18,14 @@ defmodule ExArrow.Error do
 
   @doc false
   @spec expected(String.t(), term()) :: {:error, String.t()}
-  def expected(what, got) do
-    {:error, "expected #{what}, got: #{inspect(got, limit: 8, printable_limit: 80)}"}
-  end
+  def expected(what, got), do: {:error, expectation(what, got)}
+
+  @doc false
+  @spec expected!(String.t(), term()) :: no_return()
+  def expected!(what, got), do: raise(ArgumentError, expectation(what, got))
+
+  defp expectation(what, got),
+    do: "expected #{what}, got: #{inspect(got, limit: 8, printable_limit: 80)}"
 
   # Maps a list, stopping at the first error.
   @doc false

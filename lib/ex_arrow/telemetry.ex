@@ -22,12 +22,12 @@ defmodule ExArrow.Telemetry do
   end
 
   @spec emit([atom()], map(), map()) :: :ok
-  def emit(event, measurements, metadata) do
-    # Attaching a handler loads the module, so there is no need to search the code path.
-    if function_exported?(:telemetry, :execute, 3) do
-      Function.capture(:telemetry, :execute, 3).(event, measurements, metadata)
-    end
+  def emit(event, measurements, metadata), do: execute(:telemetry, event, measurements, metadata)
 
+  # The module is an argument so that neither the compiler nor Dialyzer expects it to exist.
+  # Attaching a handler loads it, so there is no need to search the code path.
+  defp execute(module, event, measurements, metadata) do
+    if function_exported?(module, :execute, 3), do: module.execute(event, measurements, metadata)
     :ok
   end
 end

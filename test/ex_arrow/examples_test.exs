@@ -18,8 +18,8 @@ defmodule ExArrow.ExamplesTest do
   doctest ExArrow.Stream
 
   if macro_exported?(ExUnit.DocTest, :doctest_file, 1) do
-    doctest_file("docs/scanning.md")
-    doctest_file("docs/telemetry.md")
+    ExUnit.DocTest.doctest_file("docs/scanning.md")
+    ExUnit.DocTest.doctest_file("docs/telemetry.md")
   end
 
   describe "examples/scan.exs" do

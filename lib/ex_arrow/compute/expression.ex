@@ -37,6 +37,8 @@ defmodule ExArrow.Compute.Expression do
           | DateTime.t()
           | struct()
 
+  @expression "an Expression, such as field/1 builds"
+
   @doc false
   defguard is_value(term)
            when is_number(term) or is_boolean(term) or is_binary(term) or
@@ -133,10 +135,7 @@ defmodule ExArrow.Compute.Expression do
   """
   @spec in_(t(), Enumerable.t()) :: t()
   def in_(expression, values) do
-    unless Enumerable.impl_for(values) do
-      Error.unwrap!(Error.expected("a list of values", values), ArgumentError)
-    end
-
+    unless Enumerable.impl_for(values), do: Error.expected!("a list of values", values)
     build(:in, [tree!(expression), {:scalar, Enum.map(values, &member!/1)}])
   end
 
@@ -190,7 +189,7 @@ defmodule ExArrow.Compute.Expression do
          do: {:ok, expression}
   end
 
-  def validate(other, _schema), do: not_expression(other)
+  def validate(other, _schema), do: Error.expected(@expression, other)
 
   @doc """
   Prints the builder calls that make the expression.
@@ -206,7 +205,7 @@ defmodule ExArrow.Compute.Expression do
 
   # A string on the left is refused: it could be meant as a column or as a literal.
   defp tree!(%__MODULE__{node: node}), do: node
-  defp tree!(other), do: Error.unwrap!(not_expression(other), ArgumentError)
+  defp tree!(other), do: Error.expected!(@expression, other)
 
   defp operand!(%__MODULE__{node: node}), do: node
   defp operand!(value), do: scalar(value).node
@@ -217,8 +216,6 @@ defmodule ExArrow.Compute.Expression do
   defp member!(nil), do: nil
   defp member!(%__MODULE__{node: {:scalar, value}}), do: value
   defp member!(value), do: member!(scalar(value))
-
-  defp not_expression(term), do: Error.expected("an Expression, such as field/1 builds", term)
 
   defimpl String.Chars do
     def to_string(expression), do: @for.to_string(expression)
