@@ -20,15 +20,25 @@ defmodule ExArrow.Native do
   # Public, because Elixir 1.14 drops the functions that only a private hook calls.
   @spec load() :: :ok
   def load do
-    with {:error, message} <- load_library(), do: :persistent_term.put(__MODULE__, message)
+    result =
+      if :code.get_mode() == :embedded and elem(:init.get_status(), 0) == :starting,
+        do: {:error, "the :ex_arrow application is not started"},
+        else: load_library()
+
+    with {:error, message} <- result, do: :persistent_term.put(__MODULE__, message)
   end
 
-  defp load_library do
+  # `ExArrow.Application` calls this in a release.
+  @spec load_library() :: :ok | {:error, String.t()}
+  def load_library do
     path = Application.app_dir(:ex_arrow, "priv/libex_arrow_nif")
 
-    with {:ok, config} <- ExArrow.Config.read(),
-         {:error, {_reason, text}} <- :erlang.load_nif(String.to_charlist(path), config) do
-      {:error, "ExArrow's native library did not load: #{text}"}
+    with {:ok, config} <- ExArrow.Config.read() do
+      case :erlang.load_nif(String.to_charlist(path), config) do
+        :ok -> :ok
+        {:error, {:reload, _already_loaded}} -> :ok
+        {:error, {_reason, text}} -> {:error, "ExArrow's native library did not load: #{text}"}
+      end
     end
   end
 
@@ -139,6 +149,24 @@ defmodule ExArrow.Native do
 
   @spec batch_to_ipc(resource()) :: result(binary())
   def batch_to_ipc(_batch), do: :erlang.nif_error(missing())
+
+  @spec write_format(String.t()) :: result(atom())
+  def write_format(_path), do: :erlang.nif_error(missing())
+
+  @spec write_open(reference(), atom(), String.t() | nil, Schema.t(), map()) :: job()
+  def write_open(_ref, _kind, _path, _schema, _opts), do: :erlang.nif_error(missing())
+
+  @spec write_push(reference(), resource(), [resource()]) :: job()
+  def write_push(_ref, _writer, _batches), do: :erlang.nif_error(missing())
+
+  @spec write_drain(reference(), resource(), resource()) :: job()
+  def write_drain(_ref, _writer, _stream), do: :erlang.nif_error(missing())
+
+  @spec write_finish(reference(), resource()) :: job()
+  def write_finish(_ref, _writer), do: :erlang.nif_error(missing())
+
+  @spec write_abort(reference(), resource()) :: job()
+  def write_abort(_ref, _writer), do: :erlang.nif_error(missing())
 
   @spec memory() :: %{atom() => non_neg_integer()}
   def memory, do: :erlang.nif_error(missing())
