@@ -53,7 +53,7 @@ def parser(name: str, description: str | None) -> argparse.ArgumentParser:
 
 def add_comparison_flags(flags: argparse.ArgumentParser) -> None:
     add = flags.add_argument
-    add("--runs", type=positive, help="timed runs (default: 3 to 15, by their length)")
+    add("--runs", type=positive, help="timed runs (default: 2 to 15, by their length)")
     add(
         "--engines",
         type=engines,

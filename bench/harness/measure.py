@@ -13,12 +13,12 @@ from .runner import Runner
 from .worker import OURS, Failure, Run
 from .workload import FIRST, REPEAT, Workload
 
-LEAST_RUNS, MOST_RUNS = 3, 15
-# Quick workloads get more than the least runs, until they have taken this long.
-PATIENCE_SECONDS = 0.5
-# A peer that is this many times slower than the best peer is not run again,
-# unless its run is so short that noise or a cache could change the order.
-SLOWER, SHORT_SECONDS = 3, 0.1
+MOST_RUNS = 15
+# A peer is not run again once it is this many times slower than the best peer, and
+# its run is at least this long: below that, noise could change the order.
+FAR_BEHIND, BEHIND = (3, 0.1), (1.5, 0.4)
+# Its cache may put this peer ahead in repeats, unless it was far behind.
+CACHING_PEER = "duckdb"
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,9 @@ def measure(runner: Runner, result: Result, settings: Settings) -> None:
             for variant in (1,) if FIRST in modes else (1, 2):
                 run_round(runner, result, running, variant, repeat=True)
         timings = rounds(runner, result, running, mode, settings.runs)
-        running = [engine for engine in running if not timings[engine].left_behind]
+        far = behind({e: timing.seconds for e, timing in timings.items()}, *FAR_BEHIND)
+        spared = {CACHING_PEER} - far
+        running = [e for e in running if e in spared or not timings[e].left_behind]
         result.timings[mode] = with_saved(runner, workload, mode, engines, timings)
 
     written = runner.saved.of(workload, "written")
@@ -126,8 +128,7 @@ def rounds(
     runs: dict[str, list[Run]] = {engine: [] for engine in engines}
     running, began = engines, time.perf_counter()
     for number in range(count or MOST_RUNS):
-        patient = time.perf_counter() - began < PATIENCE_SECONDS
-        if not (count or patient or number < LEAST_RUNS):
+        if not count and enough(number, time.perf_counter() - began):
             break
         turn = number % len(running)
         order = running[turn:] + running[:turn]
@@ -135,9 +136,9 @@ def rounds(
         done = run_round(runner, result, order, variant, mode == REPEAT)
         for engine, run in done.items():
             runs[engine].append(run)
-        best = {e: min(run.seconds for run in runs[e]) for e in running if e != OURS}
-        limit = max(SHORT_SECONDS, SLOWER * min(best.values(), default=0))
-        running = [e for e in running if e == OURS or best[e] <= limit]
+        best = {e: min(run.seconds for run in runs[e]) for e in running}
+        dropped = behind(best, *FAR_BEHIND) | behind(best, *BEHIND)
+        running = [engine for engine in running if engine not in dropped]
     return {
         engine: Timing(
             statistics.median(run.seconds for run in done),
@@ -147,6 +148,17 @@ def rounds(
         )
         for engine, done in runs.items()
     }
+
+
+def enough(runs: int, seconds: float) -> bool:
+    """Long runs vary little, and short ones are cheap."""
+    return (runs >= 2 and seconds > 4) or (runs >= 3 and seconds > 0.5)
+
+
+def behind(seconds: dict[str, float], factor: float, least: float) -> set[str]:
+    peers = {engine: taken for engine, taken in seconds.items() if engine != OURS}
+    limit = max(least, factor * min(peers.values(), default=0))
+    return {peer for peer, taken in peers.items() if taken > limit}
 
 
 def run_round(

@@ -76,7 +76,7 @@ def with_notes(text: str) -> str:
     if "†" in text:
         notes.append("† Saved from an earlier run, and not interleaved with this one.")
     if "‡" in text:
-        notes.append("‡ Over 3 times slower than the best peer, so not run again.")
+        notes.append("‡ Well behind the best peer, so not run again.")
     return f"{text}\n\n{' '.join(notes)}"
 
 

@@ -23,6 +23,8 @@ class Engine(Peer):
         self.connection = duckdb.connect(config={"threads": self.threads})
         self.connection.execute("SET autoinstall_known_extensions = false")
         self.connection.execute("SET enable_progress_bar = false")
+        # The first Arrow result of a process imports pyarrow.
+        self.connection.sql("SELECT 1").to_arrow_table()
 
     def prepare(self, request: Request) -> None:
         views = "without views" not in request["way"]

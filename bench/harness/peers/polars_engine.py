@@ -16,8 +16,11 @@ class Engine(Peer):
     def open(self, path: str, format: str) -> pl.LazyFrame:
         match format:
             case "csv":
-                # Faster than letting Polars look for dates.
-                return pl.scan_csv(path, schema_overrides=timestamps(path))
+                # With its format given, a timestamp parses faster than in the reader.
+                parsed = pl.selectors.by_name("ts", require_all=False).str.to_datetime(
+                    "%Y-%m-%d %H:%M:%S%.f", time_unit="us", cache=False
+                )
+                return pl.scan_csv(path).with_columns(parsed)
             case "sqlite":
                 with closing(sqlite3.connect(path)) as database:
                     return pl.read_database("SELECT * FROM flat", database).lazy()
@@ -84,7 +87,3 @@ class Engine(Peer):
     def to_maps(self, request: Request) -> Batches:
         rows = self.loaded(request).to_dicts()
         return [Terms(len(rows), lambda: pl.from_dicts(rows))]
-
-
-def timestamps(path: str) -> dict[str, pl.DataType]:
-    return {"ts": pl.Datetime("us")} if path.endswith("events.csv") else {}

@@ -45,6 +45,8 @@ def answer(peer: Peer, request: protocol.Request, output: BinaryIO) -> None:
 def main(engine: str, threads: str, input_fd: str, output_fd: str) -> None:
     # Polars reads this once, when it is imported.
     os.environ["POLARS_MAX_THREADS"] = threads
+    # pyarrow would import pandas, which it does not need, inside a timed run.
+    sys.modules["pandas"] = None
     module = importlib.import_module(f".{engine}_engine", __package__)
     peer = module.Engine(int(threads))
     with open(int(input_fd), "rb") as requests, open(int(output_fd), "wb") as output:
