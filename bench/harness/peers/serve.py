@@ -12,6 +12,15 @@ from .. import protocol
 from .peer import Peer, Terms
 
 
+class WithoutPandas:
+    """pyarrow would import pandas, which it does not need, inside a timed run."""
+
+    @staticmethod
+    def find_spec(name: str, *_where: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
 def to_ipc(part: Any) -> bytes:
     import pyarrow as pa
 
@@ -45,8 +54,7 @@ def answer(peer: Peer, request: protocol.Request, output: BinaryIO) -> None:
 def main(engine: str, threads: str, input_fd: str, output_fd: str) -> None:
     # Polars reads this once, when it is imported.
     os.environ["POLARS_MAX_THREADS"] = threads
-    # pyarrow would import pandas, which it does not need, inside a timed run.
-    sys.modules["pandas"] = None
+    sys.meta_path.insert(0, WithoutPandas)
     module = importlib.import_module(f".{engine}_engine", __package__)
     peer = module.Engine(int(threads))
     with open(int(input_fd), "rb") as requests, open(int(output_fd), "wb") as output:
