@@ -98,9 +98,10 @@ defmodule ExArrow.Query do
   end
 
   def from(other) do
-    "a query, an %ExArrow.Dataset{} (see Dataset.open!/2), a scanner or a batch"
-    |> Error.expected(other)
-    |> Error.unwrap!(ArgumentError)
+    Error.expected!(
+      "a query, an %ExArrow.Dataset{} (see Dataset.open!/2), a scanner or a batch",
+      other
+    )
   end
 
   ## Columns

@@ -19,14 +19,15 @@ defmodule ExArrow.Query.Arguments do
   def names!(selection, columns) do
     # Read as "no columns", a pattern that misses would silently ungroup, or count every row.
     with [] <- selection |> pick(columns) |> Enum.uniq(),
-         do: expected!("a selection that matches a column of #{inspect(columns)}", selection)
+         do:
+           Error.expected!("a selection that matches a column of #{inspect(columns)}", selection)
   end
 
   @spec one_name!(term(), [String.t()]) :: String.t()
   def one_name!(selection, columns) do
     case names!(selection, columns) do
       [name] -> name
-      _names -> expected!("one column", selection)
+      _names -> Error.expected!("one column", selection)
     end
   end
 
@@ -36,7 +37,10 @@ defmodule ExArrow.Query.Arguments do
   defp pick(keep?, columns) when is_function(keep?, 1), do: Enum.filter(columns, keep?)
 
   defp pick(position, columns) when is_integer(position) do
-    [Enum.at(columns, position) || expected!("a position below #{length(columns)}", position)]
+    [
+      Enum.at(columns, position) ||
+        Error.expected!("a position below #{length(columns)}", position)
+    ]
   end
 
   defp pick(name, _columns), do: [name!(name)]
@@ -48,11 +52,11 @@ defmodule ExArrow.Query.Arguments do
   def renames!(pairs) when is_list(pairs) or (is_map(pairs) and not is_struct(pairs)) do
     Enum.map(pairs, fn
       {old, new} -> {name!(old), name!(new)}
-      other -> expected!("old_name: :new_name", other)
+      other -> Error.expected!("old_name: :new_name", other)
     end)
   end
 
-  def renames!(other), do: expected!("old_name: :new_name", other)
+  def renames!(other), do: Error.expected!("old_name: :new_name", other)
 
   @doc "Pairs of left and right key names, from the option `:on`."
   @spec join_keys!(term(), atom(), [String.t()], [String.t()]) :: [{String.t(), String.t()}]
@@ -91,23 +95,23 @@ defmodule ExArrow.Query.Arguments do
   def entries!(entries) when is_list(entries) do
     Enum.map(entries, fn
       {name, value} -> {name!(name), Value.operand(value)}
-      other -> expected!("{name, expression}", other)
+      other -> Error.expected!("{name, expression}", other)
     end)
   end
 
-  def entries!(other), do: expected!("a list of {name, expression}", other)
+  def entries!(other), do: Error.expected!("a list of {name, expression}", other)
 
   @spec sort_keys!(term(), :asc | :desc) :: [{:asc | :desc, Expression.tree()}]
   def sort_keys!(keys, direction \\ :asc)
   def sort_keys!(keys, way) when is_list(keys), do: Enum.flat_map(keys, &sort_keys!(&1, way))
   def sort_keys!({way, key}, _outer) when way in @directions, do: sort_keys!(key, way)
   def sort_keys!({key, way}, _outer) when way in @directions, do: sort_keys!(key, way)
-  def sort_keys!({_, _} = pair, _outer), do: expected!("asc: column or desc: column", pair)
+  def sort_keys!({_, _} = pair, _outer), do: Error.expected!("asc: column or desc: column", pair)
   def sort_keys!(%Expression{node: {:call, :desc, [node]}}, _outer), do: [{:desc, node}]
-  def sort_keys!(%Expression{node: {:scalar, value}}, _way), do: expected!("a column", value)
+
+  def sort_keys!(%Expression{node: {:scalar, value}}, _way),
+    do: Error.expected!("a column", value)
+
   def sort_keys!(%Expression{node: node}, way), do: [{way, node}]
   def sort_keys!(name, way), do: [{way, {:field, name!(name)}}]
-
-  @spec expected!(String.t(), term()) :: no_return()
-  defp expected!(what, term), do: raise(ArgumentError, elem(Error.expected(what, term), 1))
 end

@@ -63,7 +63,7 @@ defmodule ExArrow.Compute.Syntax.Translator do
   defp form({name, _, arguments}, mode) when is_name(name) and name not in [:{}, :%{}, :%, :fn],
     do: call(Name.text(name), arguments, mode)
 
-  defp form(list, _mode) when is_list(list), do: Value.operand(list)
+  defp form(list, _mode) when is_list(list), do: Value.misplaced_list!()
 
   defp form(_ast, _mode),
     do: refuse("this is not part of the query language; in code, put ^ before an Elixir value")
@@ -171,6 +171,7 @@ defmodule ExArrow.Compute.Syntax.Translator do
   defp pinned?(list) when is_list(list), do: Enum.any?(list, &pinned?/1)
   defp pinned?(_value), do: false
 
+  @spec refuse_remote(String.t()) :: no_return()
   defp refuse_remote(name) do
     fix = if Functions.known?(name), do: "use #{name}(...) without a module, or ", else: ""
     refuse("a module's function cannot run on columns; #{fix}in code put ^ before the call")

@@ -22,11 +22,12 @@ defmodule ExArrow.Compute.Syntax.Value do
             "to test for it, use is_nil(x) or not is_nil(x)"
   end
 
-  def operand(list) when is_list(list) do
-    raise ArgumentError, "a list can only follow in, and strings need double quotes"
-  end
-
+  def operand(list) when is_list(list), do: misplaced_list!()
   def operand(value), do: Expression.scalar(value).node
+
+  @spec misplaced_list!() :: no_return()
+  def misplaced_list!,
+    do: raise(ArgumentError, "a list can only follow in, and strings need double quotes")
 
   @spec branch(term()) :: tree()
   def branch(nil), do: {:scalar, nil}
@@ -106,9 +107,9 @@ defmodule ExArrow.Compute.Syntax.Value do
 
   # Older versions of Elixir keep the letters of the sigil, and newer ones the options of :re.
   defp flags(regex) do
-    case Regex.opts(regex) do
+    Enum.flat_map(List.wrap(Regex.opts(regex)), fn
       letters when is_binary(letters) -> String.to_charlist(letters)
-      options -> for option <- options, flag = @regex_flags[option], do: flag
-    end
+      option -> List.wrap(@regex_flags[option])
+    end)
   end
 end
