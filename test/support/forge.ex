@@ -30,6 +30,16 @@ defmodule ExArrow.Test.Forge do
     end)
   end
 
+  @doc "Adds unused bytes. A small file is read in one piece, and its pages are never cached."
+  @spec pad(Path.t()) :: Path.t()
+  def pad(path) do
+    bytes(path, fn file ->
+      {body, _metadata} = split(file)
+      {body, footer} = :erlang.split_binary(file, byte_size(body))
+      [body, <<0::size(256 * 1024)-unit(8)>>, footer]
+    end)
+  end
+
   @doc "Edits the `ColumnMetaData` of every column chunk."
   @spec chunks(Path.t(), edit) :: Path.t()
   def chunks(path, edit) do

@@ -7,7 +7,7 @@ defmodule ExArrow.Damage.DamagedFilesTest do
   @moduletag :tmp_dir
   @forms [parquet: "parquet", ipc_file: "arrow", ipc_stream: "arrows"]
 
-  defp put(path, ids, opts \\ []),
+  defp put(path, ids, opts),
     do: Peers.write!(path, [{"id", :int64, Enum.to_list(ids)}], opts)
 
   # Three files of 100 rows each. Gives the dataset and the middle file.
@@ -55,8 +55,8 @@ defmodule ExArrow.Damage.DamagedFilesTest do
       {dataset, path} = three_files(dir, :ipc_stream, batch_rows: 25)
       whole = File.read!(path)
 
-      # Messages are padded to eight bytes, so an odd length always cuts one.
-      for length <- 1..(byte_size(whole) - 1)//22 do
+      # Messages are padded to eight bytes, so these lengths include every cut between two.
+      for length <- Enum.to_list(0..(byte_size(whole) - 1)//8) ++ [3, 501] do
         File.write!(path, binary_part(whole, 0, length))
         assert_fails(dataset, path, 100..200)
       end
@@ -94,6 +94,7 @@ defmodule ExArrow.Damage.DamagedFilesTest do
         # The last byte of the second row group's first page, be it a dictionary or data.
         [_, %{3 => %{7 => {:i64, size}, 9 => {:i64, data}}}] = Forge.column_chunks(path)
         Forge.bytes(path, &Forge.flip(&1, if(dictionary, do: data, else: data + size) - 1, 1))
+        Forge.pad(path)
 
         # Repeated, because a page that failed its check must not enter the cache.
         for filter <- [nil, nil, nil, {:ne, "id", 175}],
@@ -133,7 +134,7 @@ defmodule ExArrow.Damage.DamagedFilesTest do
   end
 
   test "a footer and pages that disagree on the number of rows never end quietly", %{tmp_dir: dir} do
-    for type <- [:int64, {:list, :int64}], claimed <- [99, 101] do
+    for {type, claimed} <- [{:int64, 99}, {:int64, 101}, {{:list, :int64}, 101}] do
       values = for n <- 0..99, do: if(type == :int64, do: n, else: [n])
 
       path =

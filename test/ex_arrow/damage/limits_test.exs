@@ -127,7 +127,7 @@ defmodule ExArrow.Damage.LimitsTest do
     end
   end
 
-  test "a page that claims to expand to more than 1 GiB is refused", %{tmp_dir: dir} do
+  test "a page that claims to expand to more than 1280 MiB is refused", %{tmp_dir: dir} do
     for type <- [:int64, {:list, :int64}], codec <- ~w(snappy zstd gzip) do
       values = List.duplicate(if(type == :int64, do: 1, else: [1]), 500)
       opts = [compression: codec, use_dictionary: false, data_page_version: "1.0"]
@@ -141,10 +141,10 @@ defmodule ExArrow.Damage.LimitsTest do
 
       Forge.struct_at(path, Forge.data_page_offset(path, 0), fn header ->
         # Without its statistics the header has room for the longer size.
-        %{header | 2 => {:i32, 2 ** 30 + 1}, 5 => Map.delete(header[5], 5)}
+        %{header | 2 => {:i32, 1280 * 1024 * 1024 + 1}, 5 => Map.delete(header[5], 5)}
       end)
 
-      assert_refused(path, "1 GiB")
+      assert_refused(path, "1280 MiB")
     end
   end
 

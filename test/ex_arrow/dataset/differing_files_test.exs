@@ -268,14 +268,15 @@ defmodule ExArrow.Dataset.DifferingFilesTest do
           for first <- [1000, 2000] do
             root = write(dir, unquote(writer), [[{"x", :int64, [first, first + 1]}]])
             [%{path: path}] = root |> Dataset.open!() |> Dataset.fragments()
-            path
+            if unquote(writer == :parquet), do: ExArrow.Test.Forge.pad(path), else: path
           end
 
         assert File.stat!(old).size == File.stat!(new).size
         File.touch!(old, 1_700_000_000)
         dataset = Dataset.open!(old)
 
-        # Enough scans for both the footer and the pages to be cached.
+        # Only a file that has been still for a clock tick is cached, and its pages on a second use.
+        Process.sleep(30)
         for _ <- 1..3, do: assert(Scan.column(dataset, "x") == [1000, 1001])
         replace.(new, old)
         File.touch!(old, 1_700_000_000)

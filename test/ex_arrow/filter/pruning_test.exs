@@ -141,7 +141,7 @@ defmodule ExArrow.Filter.PruningTest do
           dir |> write([{"x", type, values}], opts) |> Scan.measure!(filter: expr(x <= ^low))
 
         assert Scan.values(result, "id") == Enum.to_list(0..99)
-        assert result.measurements.pages_skipped >= 2, "no page of #{inspect(type)} was skipped"
+        assert {type, result.measurements.pages_read} == {type, 2}
       end
     end
 
@@ -229,6 +229,29 @@ defmodule ExArrow.Filter.PruningTest do
         assert pruned(path, expr(x not in ["m", "a"])) == {[1], 0}
       end
     end
+  end
+
+  test "a row group that is large enough to be shared among workers keeps its order", %{
+    tmp_dir: dir
+  } do
+    Peers.eval!(
+      """
+      import numpy as np
+      ids = np.arange(700_000)
+      wide = {f"w{n}": pa.array(ids % 7, mask=ids % 11 == 0) for n in range(22)}
+      data = pa.table({"id": ids, "delta": ids} | wide)
+      encoding = {"delta": "DELTA_BINARY_PACKED"}
+      pq.write_table(data, path, use_dictionary=list(wide), column_encoding=encoding, write_page_index=True)
+      """,
+      path: "#{dir}/t.parquet"
+    )
+
+    result = Scan.run!("#{dir}/t.parquet", filter: expr(id >= 50_000 and w3 == 2))
+    kept = for id <- 50_000..699_999, rem(id, 7) == 2, rem(id, 11) != 0, do: id
+
+    assert Scan.values(result, "id") == kept
+    assert Scan.values(result, "delta") == kept
+    assert Enum.uniq(Scan.values(result, "w21")) == [2]
   end
 
   test "a dictionary that its chunk outgrew rules nothing out", %{tmp_dir: dir} do

@@ -114,7 +114,13 @@ defmodule ExArrow.Types.ParquetTestingTest do
            ] = values
   end
 
-  test "large_string_map, whose pages expand to more than 1 GiB, is refused by that limit" do
-    assert Scan.error(path("large_string_map.brotli")) =~ "1 GiB"
+  test "large_string_map, too large for pyarrow's arrays, gives its two keys of 1 GiB" do
+    rows =
+      for batch <- Scan.scanner!(path("large_string_map.brotli"), batch_size: 1, readahead: 0) do
+        [map] = ExArrow.RecordBatch.column(batch, "arr")
+        for {key, value} <- map, do: {byte_size(key), binary_part(key, byte_size(key), -3), value}
+      end
+
+    assert rows == List.duplicate([{2 ** 30, "aaa", 1}], 2)
   end
 end

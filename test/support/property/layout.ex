@@ -3,7 +3,7 @@ defmodule ExArrow.Test.Property.Layout do
 
   import ExArrow.Test.Property.Values, only: [between: 2, chance?: 1, pick: 1]
 
-  alias ExArrow.Test.Peers
+  alias ExArrow.Test.{Forge, Peers}
   alias ExArrow.Test.Property.Table
 
   @doc "Gives the dataset, and each file's writer options."
@@ -27,7 +27,8 @@ defmodule ExArrow.Test.Property.Layout do
           end
 
         opts = [required: required] ++ options(writer, table.columns, Enum.count(file.rows))
-        Peers.write!(Path.join(dir, file.path), columns, opts)
+        path = Peers.write!(Path.join(dir, file.path), columns, opts)
+        if writer != :ipc and chance?(0.5), do: Forge.pad(path)
         opts
       end
 
