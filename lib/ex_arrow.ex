@@ -9,8 +9,9 @@ defmodule ExArrow do
 
   ## Configuration
 
-  `config :ex_arrow` is read once, at first use. The defaults follow the cores and memory that
-  the operating system lets the VM use; `settings/0` shows them.
+  `config :ex_arrow` is read once: at first use or, in a release, when the application starts.
+  The defaults follow the cores and memory that the operating system lets the VM use;
+  `settings/0` shows them.
 
   #{ExArrow.Config.docs()}
   """
@@ -37,12 +38,25 @@ defmodule ExArrow do
 
   def rows(batches, opts) do
     unless Enumerable.impl_for(batches) do
-      ExArrow.Error.expected("a scanner, a query, a stream or a list of batches", batches)
-      |> ExArrow.Error.unwrap!(ArgumentError)
+      ExArrow.Error.expected!("a scanner, a query, a stream or a list of batches", batches)
     end
 
     ExArrow.Rows.stream(batches, Options.validate!(opts, RecordBatch.row_options()).keys)
   end
+
+  @doc """
+  Streams a scanner, a query, a stream or any enumerable of batches into one file, local or
+  `s3://`, or into one table of a local SQLite database. The extension tells the format.
+
+  Nothing shows until the file is whole. [Writing](writing.md) has the guarantees and limits.
+
+  ## Options
+
+  #{Options.docs(ExArrow.Write.options(:file))}
+  """
+  @spec write(Enumerable.t() | RecordBatch.t() | ExArrow.Dataset.t(), String.t(), keyword()) ::
+          ExArrow.Error.result(%{rows: non_neg_integer(), files: [String.t()]})
+  def write(batches, path, opts \\ []), do: ExArrow.Write.to_path(:file, batches, path, opts)
 
   @doc """
   Native memory in bytes, by use. `:erlang.memory/0` does not include it.

@@ -23,6 +23,7 @@ defmodule ExArrow.Dataset do
     :fragments,
     :schema,
     :partition_schema,
+    :stored_keys,
     :inferred,
     :settings,
     :storage,
@@ -37,6 +38,7 @@ defmodule ExArrow.Dataset do
           fragments: [Fragment.t()],
           schema: Schema.t(),
           partition_schema: Schema.t(),
+          stored_keys: [String.t()],
           inferred: boolean(),
           settings: binary(),
           storage: Storage.t(),
@@ -87,6 +89,20 @@ defmodule ExArrow.Dataset do
   @doc "Describes a scan of the dataset. See `ExArrow.Scanner.new/2`."
   @spec scanner(t(), keyword()) :: Error.result(Scanner.t())
   defdelegate scanner(dataset, opts \\ []), to: Scanner, as: :new
+
+  @doc """
+  Streams a scanner, a query, a stream or any enumerable of batches into a directory, local or
+  `s3://`, and gives the row count and the new files' paths.
+
+  Nothing shows until every file is whole. [Writing](writing.md) has the guarantees and limits.
+
+  ## Options
+
+  #{Options.docs(ExArrow.Write.options(:dataset))}
+  """
+  @spec write(Enumerable.t() | ExArrow.RecordBatch.t() | t(), String.t(), keyword()) ::
+          Error.result(%{rows: non_neg_integer(), files: [String.t()]})
+  def write(batches, path, opts \\ []), do: ExArrow.Write.to_path(:dataset, batches, path, opts)
 
   @doc false
   @spec open_source({:path, String.t()} | {:files, [String.t()]} | {:bytes, binary()}, keyword()) ::

@@ -168,6 +168,24 @@ defmodule ExArrow.Native do
   @spec write_abort(reference(), resource()) :: job()
   def write_abort(_ref, _writer), do: :erlang.nif_error(missing())
 
+  @spec delta_writer(reference(), String.t(), Schema.t(), map()) :: job()
+  def delta_writer(_ref, _path, _schema, _opts), do: :erlang.nif_error(missing())
+
+  @spec delta_delete_where(reference(), String.t(), ExArrow.Storage.t(), expression()) :: job()
+  def delta_delete_where(_ref, _path, _storage, _node), do: :erlang.nif_error(missing())
+
+  @spec delta_delete_from(reference(), ExArrow.Dataset.t(), tuple()) :: job()
+  def delta_delete_from(_ref, _dataset, _selection), do: :erlang.nif_error(missing())
+
+  @spec delta_compact(reference(), String.t(), map()) :: job()
+  def delta_compact(_ref, _path, _opts), do: :erlang.nif_error(missing())
+
+  @spec delta_vacuum(reference(), String.t(), map()) :: job()
+  def delta_vacuum(_ref, _path, _opts), do: :erlang.nif_error(missing())
+
+  @spec delta_version(binary()) :: result(non_neg_integer())
+  def delta_version(_settings), do: :erlang.nif_error(missing())
+
   @spec memory() :: %{atom() => non_neg_integer()}
   def memory, do: :erlang.nif_error(missing())
 
