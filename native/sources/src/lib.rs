@@ -27,11 +27,19 @@ pub enum Setting {
 }
 
 /// Checks the options of the files' format. It may read the start of the first file.
-pub fn configure(found: &Discovered, settings: &[(String, Setting)], types: &Fields, storage: &Storage, run: &Arc<Run>) -> Result<Arc<dyn Format>> {
+pub fn configure(
+    found: &Discovered,
+    settings: &[(String, Setting)],
+    types: &Fields,
+    storage: &Storage,
+    run: &Arc<Run>,
+) -> Result<Arc<dyn Format>> {
     let mut options = Options::new(&found.format, settings, types)?;
     if let ("csv", Some(first)) = (found.format.as_str(), found.fragments.first()) {
         // A fault of the file is reported later, if the file is needed.
-        let has_commas = storage.open(&first.path, run).and_then(|file| csv::has_decimal_commas(&file, &options));
+        let has_commas = storage
+            .open(&first.path, run)
+            .and_then(|file| csv::has_decimal_commas(&file, &options));
         if has_commas.unwrap_or(false) {
             options.set("decimal", ",".into())?;
         }

@@ -15,13 +15,25 @@ use crate::cell::Spelling;
 
 /// Each option, the formats that take it, and what its value must be.
 const OPTIONS: [(&str, &[&str], &str); 8] = [
-    ("delimiter", &["csv"], "one ASCII character other than a quote or a line break, such as \";\" or \"\\t\""),
+    (
+        "delimiter",
+        &["csv"],
+        "one ASCII character other than a quote or a line break, such as \";\" or \"\\t\"",
+    ),
     ("header", &["csv"], "true, false or a list of column names"),
     ("nulls", &["csv"], "a list of strings"),
     ("skip", &["csv"], "a number of lines"),
     ("decimal", &["csv"], "\".\" or \",\""),
-    ("encoding", &["csv", "ndjson"], "the name of an encoding, such as \"windows-1252\", \"shift_jis\" or \"utf-16le\""),
-    ("date_format", &["csv", "ndjson", "sqlite"], "a strftime pattern such as \"%d/%m/%Y\", or a list of them"),
+    (
+        "encoding",
+        &["csv", "ndjson"],
+        "the name of an encoding, such as \"windows-1252\", \"shift_jis\" or \"utf-16le\"",
+    ),
+    (
+        "date_format",
+        &["csv", "ndjson", "sqlite"],
+        "a strftime pattern such as \"%d/%m/%Y\", or a list of them",
+    ),
     ("table", &["sqlite"], "the name of a table"),
 ];
 
@@ -50,9 +62,16 @@ impl Options {
             bail!("option :types does not apply to tiff files");
         }
         let declared = types.iter().map(|field| field.name().clone()).collect();
-        let mut options = Self { types: types.clone(), declared, ..Self::default() };
+        let mut options = Self {
+            types: types.clone(),
+            declared,
+            ..Self::default()
+        };
         for (name, setting) in settings {
-            if OPTIONS.iter().any(|(known, formats, _)| known == name && !formats.contains(&format)) {
+            if OPTIONS
+                .iter()
+                .any(|(known, formats, _)| known == name && !formats.contains(&format))
+            {
                 bail!("option :{name} does not apply to {format} files");
             }
             let value = match setting {
@@ -67,29 +86,53 @@ impl Options {
     }
 
     pub fn set(&mut self, name: &str, value: Value) -> Result<()> {
-        let Some((.., expected)) = OPTIONS.iter().find(|(known, ..)| *known == name) else { bail!("unknown option :{name}") };
-        self.apply(name, &value).ok_or_else(|| invalid!("option :{name} must be {expected}, got: {value}"))?;
+        let Some((.., expected)) = OPTIONS.iter().find(|(known, ..)| *known == name) else {
+            bail!("unknown option :{name}")
+        };
+        self.apply(name, &value)
+            .ok_or_else(|| invalid!("option :{name} must be {expected}, got: {value}"))?;
         self.given.insert(name.to_owned(), value);
         Ok(())
     }
 
     fn apply(&mut self, name: &str, value: &Value) -> Option<()> {
-        let character = || value.as_str().filter(|text| text.len() == 1).map(|text| text.as_bytes()[0]);
+        let character = || {
+            value
+                .as_str()
+                .filter(|text| text.len() == 1)
+                .map(|text| text.as_bytes()[0])
+        };
         match name {
-            "delimiter" => self.delimiter = Some(character().filter(|byte| !b"\"\r\n\0".contains(byte))?),
-            "decimal" => self.spelling.decimal = Some(character().filter(|byte| b".,".contains(byte))?),
-            "header" if value.is_array() => (self.has_header, self.names) = (Some(false), Some(texts(value).filter(|names| !names.is_empty())?)),
+            "delimiter" => {
+                self.delimiter = Some(character().filter(|byte| !b"\"\r\n\0".contains(byte))?)
+            }
+            "decimal" => {
+                self.spelling.decimal = Some(character().filter(|byte| b".,".contains(byte))?)
+            }
+            "header" if value.is_array() => {
+                (self.has_header, self.names) = (
+                    Some(false),
+                    Some(texts(value).filter(|names| !names.is_empty())?),
+                )
+            }
             "header" => self.has_header = Some(value.as_bool()?),
             "nulls" => self.spelling.nulls = Some(texts(value)?),
             "skip" => self.skip = Some(value.as_u64()?),
             "encoding" => {
                 let label = value.as_str()?;
                 let spellings = [label.to_owned(), label.replace('_', "-")];
-                let encoding = spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))?;
+                let encoding = spellings
+                    .iter()
+                    .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))?;
                 self.encoding = Some(encoding).filter(|encoding| *encoding != encoding_rs::UTF_8);
             }
             "date_format" => {
-                let parse = |pattern: &String| StrftimeItems::new(pattern).parse_to_owned().ok().filter(|_| pattern.contains('%'));
+                let parse = |pattern: &String| {
+                    StrftimeItems::new(pattern)
+                        .parse_to_owned()
+                        .ok()
+                        .filter(|_| pattern.contains('%'))
+                };
                 self.spelling.dates = texts(value)?.iter().map(parse).collect::<Option<_>>()?;
             }
             _ => self.table = Some(value.as_str()?.to_owned()),
@@ -107,19 +150,32 @@ impl Options {
             return Ok(Self::default());
         }
         let (given, declared, is_inferred): (Map<String, Value>, BTreeSet<String>, bool) =
-            serde_json::from_slice(bytes).map_err(|_| invalid!("the dataset's settings are damaged; open it again"))?;
-        let mut options = Self { declared, is_inferred: is_inferred.into(), ..Self::default() };
-        given.into_iter().try_for_each(|(name, value)| options.set(&name, value))?;
+            serde_json::from_slice(bytes)
+                .map_err(|_| invalid!("the dataset's settings are damaged; open it again"))?;
+        let mut options = Self {
+            declared,
+            is_inferred: is_inferred.into(),
+            ..Self::default()
+        };
+        given
+            .into_iter()
+            .try_for_each(|(name, value)| options.set(&name, value))?;
         Ok(options)
     }
 
     pub fn declared_type(&self, column: &str) -> Option<DataType> {
-        self.types.find(column).map(|(_, field)| field.data_type().clone())
+        self.types
+            .find(column)
+            .map(|(_, field)| field.data_type().clone())
     }
 
     /// Refuses `:types` for a column that does not exist.
     pub fn check_declared(&self, columns: &Fields) -> Result<()> {
-        self.declared.iter().try_for_each(|name| field_named(columns, name).map(drop).map_err(|error| invalid!("option :types: {error}")))
+        self.declared.iter().try_for_each(|name| {
+            field_named(columns, name)
+                .map(drop)
+                .map_err(|error| invalid!("option :types: {error}"))
+        })
     }
 
     pub fn note_inference(&self) {
@@ -138,6 +194,11 @@ impl Options {
 }
 
 fn texts(value: &Value) -> Option<Vec<String>> {
-    let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    values.iter().map(|value| value.as_str().map(str::to_owned)).collect()
+    let values = value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice);
+    values
+        .iter()
+        .map(|value| value.as_str().map(str::to_owned))
+        .collect()
 }

@@ -151,6 +151,12 @@ defmodule ExArrow.Sources.SpreadsheetTest do
     assert read(path) == [{"a", [1]}, {"b", ["x, y"]}, {"c", ["z"]}]
   end
 
+  test "a row of totals is not taken for data", %{tmp_dir: dir} do
+    path = put(dir, "a.csv", "id,n\n1,2\nTotal,2\n")
+    assert Scan.error(path) =~ ~r/column "id".*row of totals.*types: /
+    assert read(path, types: %{"id" => :utf8}) == [{"id", ["1", "Total"]}, {"n", [2, 2]}]
+  end
+
   test "a data frame's unnamed index is a column", %{tmp_dir: dir} do
     assert read(put(dir, "a.csv", ",a\nx,u\ny,v\n")) ==
              [{"column1", ["x", "y"]}, {"a", ["u", "v"]}]

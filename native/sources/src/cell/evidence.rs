@@ -34,7 +34,27 @@ const PATTERNS: [&str; 27] = [
     "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y", "%A, %d %B %Y", "%d.%m.%Y.",
 ];
 
-static PATTERN_ITEMS: Lazy<Vec<Vec<Item<'static>>>> = Lazy::new(|| PATTERNS.iter().map(|pattern| StrftimeItems::new(pattern).collect()).collect());
+static PATTERN_ITEMS: Lazy<Vec<Vec<Item<'static>>>> = Lazy::new(|| {
+    PATTERNS
+        .iter()
+        .map(|pattern| StrftimeItems::new(pattern).collect())
+        .collect()
+});
+
+const TOTALS: [&str; 12] = [
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "summe",
+    "gesamt",
+    "totale",
+    "totaal",
+    "summa",
+    "suma",
+    "итого",
+    "合计",
+];
 
 /// A float keeps this many digits.
 const FLOAT_DIGITS: i64 = 17;
@@ -45,6 +65,8 @@ pub struct Evidence {
     pub has_values: bool,
     digits: Digits,
     has_nanos: bool,
+    /// The label of a row of totals came after values of another type.
+    has_total: bool,
     /// The last value that ruled something out.
     example: String,
 }
@@ -59,7 +81,7 @@ impl Evidence {
     }
 
     pub fn see_text(&mut self) {
-        (self.ruled_out, self.has_values) = (u64::MAX, true);
+        (self.ruled_out, self.has_values, self.has_total) = (u64::MAX, true, false);
     }
 
     /// A value that could be of any type.
@@ -74,8 +96,13 @@ impl Evidence {
             }
             for (bit, mark) in [(POINT, b'.'), (COMMA, b',')] {
                 let is_read = fits & NUMBERS != 0 && spelling.decimal.unwrap_or(b'.') == mark;
-                let is_number = |plain: &[u8]| !number::is_code(plain) && number::float(plain).is_some();
-                if is_read || (self.allows(bit) && number::plain(text.as_bytes(), Some(mark), scratch).is_some_and(is_number)) {
+                let is_number =
+                    |plain: &[u8]| !number::is_code(plain) && number::float(plain).is_some();
+                if is_read
+                    || (self.allows(bit)
+                        && number::plain(text.as_bytes(), Some(mark), scratch)
+                            .is_some_and(is_number))
+                {
                     fits |= bit;
                 }
             }
@@ -89,6 +116,10 @@ impl Evidence {
                 moment => moment | ANY_PATTERN,
             };
         }
+        self.has_total |= fits == 0
+            && self.has_values
+            && self.allows(TYPES)
+            && TOTALS.contains(&text.trim_end_matches(':').to_lowercase().as_str());
         self.keep(fits, text);
     }
 
@@ -103,7 +134,11 @@ impl Evidence {
 
     /// A value that its source marks as a string, which is also how it must write a date or a NaN.
     pub fn see_string(&mut self, text: &str, spelling: &Spelling) {
-        let fits = if matches!(text, "NaN" | "Infinity" | "-Infinity") { FLOAT } else { self.moment(text, spelling) };
+        let fits = if matches!(text, "NaN" | "Infinity" | "-Infinity") {
+            FLOAT
+        } else {
+            self.moment(text, spelling)
+        };
         self.keep(fits, text);
     }
 
@@ -134,8 +169,12 @@ impl Evidence {
 
     fn integer(&mut self, value: i64) -> u64 {
         let magnitude = value.unsigned_abs();
-        self.digits.before = self.digits.before.max(i64::from(magnitude.checked_ilog10().unwrap_or(0)) + 1);
-        let is_float = magnitude <= number::EXACT_IN_FLOAT || number::float(value.to_string().as_bytes()).is_some();
+        self.digits.before = self
+            .digits
+            .before
+            .max(i64::from(magnitude.checked_ilog10().unwrap_or(0)) + 1);
+        let is_float = magnitude <= number::EXACT_IN_FLOAT
+            || number::float(value.to_string().as_bytes()).is_some();
         SIGNED | DECIMAL | bit(value >= 0, UNSIGNED) | bit(is_float, FLOAT)
     }
 
@@ -144,27 +183,51 @@ impl Evidence {
             return 0;
         }
         let float = number::float(text);
-        let Some(digits) = Digits::of(text) else { return bit(float.is_some(), FLOAT) };
+        let Some(digits) = Digits::of(text) else {
+            return bit(float.is_some(), FLOAT);
+        };
         self.digits = self.digits.max(digits);
         if number::is_integer(text) {
             let value = number::integer(text).unwrap_or(i128::MAX);
-            return DECIMAL | bit(i64::try_from(value).is_ok(), SIGNED) | bit(u64::try_from(value).is_ok(), UNSIGNED) | bit(float.is_some(), FLOAT);
+            return DECIMAL
+                | bit(i64::try_from(value).is_ok(), SIGNED)
+                | bit(u64::try_from(value).is_ok(), UNSIGNED)
+                | bit(float.is_some(), FLOAT);
         }
-        let was_a_float = |value: f64| digits.significant() <= FLOAT_DIGITS || text.iter().any(u8::is_ascii_alphabetic) || number::prints_as(text, value);
+        let was_a_float = |value: f64| {
+            digits.significant() <= FLOAT_DIGITS
+                || text.iter().any(u8::is_ascii_alphabetic)
+                || number::prints_as(text, value)
+        };
         DECIMAL | bit(float.is_some_and(was_a_float), FLOAT)
     }
 
     fn moment(&mut self, text: &str, spelling: &Spelling) -> u64 {
-        let Some(moment) = Moment::parse(text, &spelling.dates) else { return 0 };
-        self.has_nanos |= moment.clock.is_some_and(|clock| !clock.nanos.is_multiple_of(1_000));
-        if moment.offset.is_some() { ZONED } else { NAIVE | bit(moment.clock.is_none(), DATE) }
+        let Some(moment) = Moment::parse(text, &spelling.dates) else {
+            return 0;
+        };
+        self.has_nanos |= moment
+            .clock
+            .is_some_and(|clock| !clock.nanos.is_multiple_of(1_000));
+        if moment.offset.is_some() {
+            ZONED
+        } else {
+            NAIVE | bit(moment.clock.is_none(), DATE)
+        }
     }
 
     fn patterns(&self, text: &str) -> u64 {
         // 1.2.10 is a version, and 01.02.10 a date.
         let is_version = text.len() < 8 && !text.contains('/');
-        let bits = PATTERN_ITEMS.iter().zip(FIRST_PATTERN..).map(|(items, place)| (items, 1u64 << place));
-        bits.filter(|(items, bit)| !is_version && self.allows(*bit) && Moment::by_pattern(text, items).is_some()).map(|(_, bit)| bit).sum()
+        let bits = PATTERN_ITEMS
+            .iter()
+            .zip(FIRST_PATTERN..)
+            .map(|(items, place)| (items, 1u64 << place));
+        bits.filter(|(items, bit)| {
+            !is_version && self.allows(*bit) && Moment::by_pattern(text, items).is_some()
+        })
+        .map(|(_, bit)| bit)
+        .sum()
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -174,12 +237,17 @@ impl Evidence {
         self.ruled_out |= other.ruled_out;
         self.has_values |= other.has_values;
         self.has_nanos |= other.has_nanos;
+        self.has_total |= other.has_total;
         self.digits = self.digits.max(other.digits);
     }
 
     /// The narrowest type that loses nothing. Text holds whatever may come in an empty column.
     pub fn data_type(&self) -> DataType {
-        let unit = if self.has_nanos { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+        let unit = if self.has_nanos {
+            TimeUnit::Nanosecond
+        } else {
+            TimeUnit::Microsecond
+        };
         let choices = [
             (BOOLEAN, DataType::Boolean),
             (DATE, DataType::Date32),
@@ -188,9 +256,15 @@ impl Evidence {
             (SIGNED, DataType::Int64),
             (UNSIGNED, DataType::UInt64),
             (FLOAT, DataType::Float64),
-            (bit(self.digits.significant() <= 38, DECIMAL), DataType::Decimal128(38, self.digits.after as i8)),
+            (
+                bit(self.digits.significant() <= 38, DECIMAL),
+                DataType::Decimal128(38, self.digits.after as i8),
+            ),
         ];
-        choices.into_iter().find(|(bit, _)| self.has_values && self.allows(*bit)).map_or(DataType::Utf8View, |(_, data_type)| data_type)
+        choices
+            .into_iter()
+            .find(|(bit, _)| self.has_values && self.allows(*bit))
+            .map_or(DataType::Utf8View, |(_, data_type)| data_type)
     }
 
     /// The decimal mark, if the values have one and only one reading of them is possible.
@@ -204,7 +278,8 @@ impl Evidence {
 
     /// A value such as `1.234`, if every point in the column could also separate thousands.
     pub fn doubtful_point(&self) -> Option<&str> {
-        (self.allows(FLOAT) && self.allows(COMMA) && self.example.contains('.')).then_some(&self.example)
+        (self.allows(FLOAT) && self.allows(COMMA) && self.example.contains('.'))
+            .then_some(&self.example)
     }
 
     /// What a column that would be read as text seems to hold, and the option that reads it so.
@@ -212,15 +287,34 @@ impl Evidence {
         if !self.has_values || self.allows(TYPES) {
             return None;
         }
-        let example = &self.example;
-        let marks = [(COMMA, ","), (POINT, ".")].into_iter().filter(|(bit, _)| self.allows(*bit));
-        let marks: Vec<String> = marks.map(|(_, mark)| format!("decimal: {mark:?}")).collect();
-        if !marks.is_empty() {
-            return Some(format!("numbers such as {example:?}, whose meaning depends on the decimal separator; name it with the :decimal option, as in {}", marks.join(" or ")));
+        if self.has_total {
+            return Some(
+                "the label of a row of totals, which would be read as data; remove that row"
+                    .to_owned(),
+            );
         }
-        let patterns = PATTERNS.iter().zip(FIRST_PATTERN..).filter(|(_, place)| self.allows(1 << place));
-        let patterns: Vec<String> = patterns.map(|(pattern, _)| format!("date_format: {pattern:?}")).collect();
-        (!patterns.is_empty()).then(|| format!("dates such as {example:?}, which are not in ISO 8601; name their form with the :date_format option, as in {}", patterns.join(" or ")))
+        let example = &self.example;
+        let marks = [(COMMA, ","), (POINT, ".")]
+            .into_iter()
+            .filter(|(bit, _)| self.allows(*bit));
+        let marks: Vec<String> = marks
+            .map(|(_, mark)| format!("decimal: {mark:?}"))
+            .collect();
+        if !marks.is_empty() {
+            return Some(format!(
+                "numbers such as {example:?}, whose meaning depends on the decimal separator; name it with the :decimal option, as in {}",
+                marks.join(" or ")
+            ));
+        }
+        let patterns = PATTERNS
+            .iter()
+            .zip(FIRST_PATTERN..)
+            .filter(|(_, place)| self.allows(1 << place));
+        let patterns: Vec<String> = patterns
+            .map(|(pattern, _)| format!("date_format: {pattern:?}"))
+            .collect();
+        // With every pattern left, all values were ISO timestamps, some with a zone and some without.
+        (1..PATTERNS.len()).contains(&patterns.len()).then(|| format!("dates such as {example:?}, which are not in ISO 8601; name their form with the :date_format option, as in {}", patterns.join(" or ")))
     }
 }
 

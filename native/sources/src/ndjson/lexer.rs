@@ -28,11 +28,20 @@ pub struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, position: 0, depth: 0, is_first: false }
+        Self {
+            text,
+            position: 0,
+            depth: 0,
+            is_first: false,
+        }
     }
 
     fn expected<T>(&self, what: &'static str) -> Outcome<T> {
-        Err(Cause::Syntax { expected: what, byte: self.position + 1 }.into())
+        Err(Cause::Syntax {
+            expected: what,
+            byte: self.position + 1,
+        }
+        .into())
     }
 
     #[inline(always)]
@@ -64,11 +73,16 @@ impl<'a> Lexer<'a> {
         Ok(match self.peek() {
             Some(b'"') => Token::String(self.string()?),
             Some(open @ (b'[' | b'{')) => {
-                (self.position, self.depth, self.is_first) = (self.position + 1, self.depth + 1, true);
+                (self.position, self.depth, self.is_first) =
+                    (self.position + 1, self.depth + 1, true);
                 if self.depth > MAX_DEPTH {
                     return Err(Cause::TooDeep.into());
                 }
-                if open == b'[' { Token::Array } else { Token::Object }
+                if open == b'[' {
+                    Token::Array
+                } else {
+                    Token::Object
+                }
             }
             Some(b'n') if self.eats("null") => Token::Null,
             Some(b't') if self.eats("true") => Token::Boolean("true"),
@@ -80,16 +94,26 @@ impl<'a> Lexer<'a> {
     #[inline(always)]
     fn number(&mut self) -> Outcome<&'a str> {
         let (bytes, start) = (self.rest(), self.position);
-        let digits = |from: usize| bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let digits = |from: usize| {
+            bytes[from..]
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count()
+        };
         let sign = usize::from(bytes.first() == Some(&b'-'));
         let mut end = sign + digits(sign);
         if end == sign || (bytes[sign] == b'0' && end > sign + 1) {
-            return ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| self.eats(word)).map_or_else(|| self.expected("a value"), Ok);
+            return ["NaN", "Infinity", "-Infinity"]
+                .into_iter()
+                .find(|word| self.eats(word))
+                .map_or_else(|| self.expected("a value"), Ok);
         }
         if let [b'.', b'0'..=b'9', ..] = bytes[end..] {
             end += 1 + digits(end + 1);
         }
-        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] = bytes[end..] {
+        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] =
+            bytes[end..]
+        {
             end += 2 + digits(end + 2);
         }
         self.position += end;
@@ -101,7 +125,9 @@ impl<'a> Lexer<'a> {
         let (bytes, start) = (self.text.as_bytes(), self.position);
         let (mut at, mut has_escapes) = (start + 1, false);
         loop {
-            let Some(ahead) = bytes.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) else { return self.expected("a string that ends") };
+            let Some(ahead) = bytes.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) else {
+                return self.expected("a string that ends");
+            };
             at += ahead;
             if bytes[at] == b'"' {
                 break;
@@ -109,7 +135,9 @@ impl<'a> Lexer<'a> {
             (at, has_escapes) = (at + 2, true);
         }
         let value = if has_escapes {
-            let Ok(value) = serde_json::from_str::<String>(&self.text[start..=at]) else { return self.expected("a string with valid escapes") };
+            let Ok(value) = serde_json::from_str::<String>(&self.text[start..=at]) else {
+                return self.expected("a string with valid escapes");
+            };
             Cow::Owned(value)
         } else {
             Cow::Borrowed(&self.text[start + 1..at])
@@ -122,13 +150,21 @@ impl<'a> Lexer<'a> {
     #[inline(always)]
     pub fn has_more(&mut self, close: u8) -> Outcome<bool> {
         match (self.peek(), std::mem::take(&mut self.is_first)) {
-            (Some(byte), _) if byte == close => (self.position, self.depth) = (self.position + 1, self.depth - 1),
+            (Some(byte), _) if byte == close => {
+                (self.position, self.depth) = (self.position + 1, self.depth - 1)
+            }
             (Some(b','), false) => {
                 self.position += 1;
                 return Ok(true);
             }
             (Some(_), true) => return Ok(true),
-            _ => return self.expected(if close == b'}' { "a comma or }" } else { "a comma or ]" }),
+            _ => {
+                return self.expected(if close == b'}' {
+                    "a comma or }"
+                } else {
+                    "a comma or ]"
+                });
+            }
         }
         Ok(false)
     }
@@ -138,7 +174,11 @@ impl<'a> Lexer<'a> {
             return self.expected("a key in double quotes");
         }
         let key = self.string()?;
-        if self.eats(":") { Ok(key) } else { self.expected("a colon") }
+        if self.eats(":") {
+            Ok(key)
+        } else {
+            self.expected("a colon")
+        }
     }
 
     pub fn skip_value(&mut self) -> Outcome<()> {
@@ -173,6 +213,10 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn end(&mut self) -> Outcome<()> {
-        if self.peek().is_none() { Ok(()) } else { self.expected("the end of the line") }
+        if self.peek().is_none() {
+            Ok(())
+        } else {
+            self.expected("the end of the line")
+        }
     }
 }

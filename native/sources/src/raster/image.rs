@@ -10,7 +10,7 @@ use tiff::decoder::{ChunkType, Limits};
 use tiff::tags::Tag;
 
 use super::grid::{Axis, axes};
-use super::raw::{RawBands, RawReader};
+use super::raw::{MAX_SIDE, RawBands, RawReader};
 use crate::cell::{Column, Spelling};
 
 pub type Decoder = tiff::decoder::Decoder<RawReader>;
@@ -44,29 +44,61 @@ impl Image {
     pub fn open(file: &File) -> Result<Self> {
         let raw = RawBands::of(file)?;
         let mut decoder = new_decoder(&raw)?;
-        let mut list = |tag: Tag| Ok::<_, Error>(decoder.find_tag_unsigned_vec::<u64>(tag).map_err(explain)?.unwrap_or_default());
-        let mut first = |tag: Tag| Ok::<_, Error>(list(tag)?.first().map_or(1, |value| *value as usize));
-        let (bands, bits, is_planar) = (first(Tag::SamplesPerPixel)?, first(Tag::BitsPerSample)?, first(Tag::PlanarConfiguration)? == 2);
+        let mut list = |tag: Tag| {
+            Ok::<_, Error>(
+                decoder
+                    .find_tag_unsigned_vec::<u64>(tag)
+                    .map_err(explain)?
+                    .unwrap_or_default(),
+            )
+        };
+        let mut first =
+            |tag: Tag| Ok::<_, Error>(list(tag)?.first().map_or(1, |value| *value as usize));
+        let (bands, bits, is_planar) = (
+            first(Tag::SamplesPerPixel)?,
+            first(Tag::BitsPerSample)?,
+            first(Tag::PlanarConfiguration)? == 2,
+        );
         let sample_type = sample_type(first(Tag::SampleFormat)?, bits)?;
         let (compression, predictor) = (first(Tag::Compression)?, first(Tag::Predictor)?);
         if ![1, 5, 8, 32773, 32946, 50000].contains(&compression) {
-            bail!("TIFF compression {compression} is not supported, only Deflate, LZW, PackBits and Zstandard; convert the file with gdal_translate -co COMPRESS=DEFLATE");
+            bail!(
+                "TIFF compression {compression} is not supported, only Deflate, LZW, PackBits and Zstandard; convert the file with gdal_translate -co COMPRESS=DEFLATE"
+            );
         }
-        let (offsets, chunk_lengths) = (list(Tag::StripOffsets)?, [list(Tag::StripByteCounts)?, list(Tag::TileByteCounts)?].concat());
-        let ((width, height), (chunk_width, chunk_height)) = (decoder.dimensions().map_err(explain)?, decoder.chunk_dimensions());
+        let (offsets, chunk_lengths) = (
+            list(Tag::StripOffsets)?,
+            [list(Tag::StripByteCounts)?, list(Tag::TileByteCounts)?].concat(),
+        );
+        let ((_, height), (chunk_width, chunk_height)) = (
+            decoder.dimensions().map_err(explain)?,
+            decoder.chunk_dimensions(),
+        );
         let is_strips = decoder.get_chunk_type() == ChunkType::Strip;
-        let chunk_height = if is_strips { chunk_height.min(height) } else { chunk_height } as usize;
-        let plain_strips = (is_strips && compression == 1 && predictor == 1).then_some((offsets, chunk_height));
-        let nodata = decoder.find_tag(Tag::GdalNodata).and_then(|value| value.map(|value| value.into_string()).transpose()).map_err(explain)?;
+        let chunk_height = if is_strips {
+            chunk_height.min(height)
+        } else {
+            chunk_height
+        } as usize;
+        let plain_strips =
+            (is_strips && compression == 1 && predictor == 1).then_some((offsets, chunk_height));
+        let nodata = decoder
+            .find_tag(Tag::GdalNodata)
+            .and_then(|value| value.map(|value| value.into_string()).transpose())
+            .map_err(explain)?;
         let image = Self {
+            width: raw.width,
             raw,
-            width: width as usize,
             height: height as usize,
             bands,
             bits,
             is_planar,
             chunk_width: chunk_width as usize,
-            chunk_height: if plain_strips.is_some() { 1 } else { chunk_height },
+            chunk_height: if plain_strips.is_some() {
+                1
+            } else {
+                chunk_height
+            },
             plain_strips,
             chunk_lengths,
             axes: axes(&mut decoder).map_err(explain)?,
@@ -74,15 +106,30 @@ impl Image {
             sample_type,
             idle_decoders: Mutex::new(vec![decoder]),
         };
-        if (image.chunk_width * image.pixel_bytes()).saturating_mul(image.chunk_height) > MAX_CHUNK_BYTES {
-            bail!("a strip or tile is larger than the limit of {} MiB; convert the file with gdal_translate -co TILED=YES", MAX_CHUNK_BYTES >> 20);
+        if u64::from(height) > MAX_SIDE {
+            bail!("the image's height is above the limit of {MAX_SIDE} pixels");
+        }
+        if (image.chunk_width * image.pixel_bytes()).saturating_mul(image.chunk_height)
+            > MAX_CHUNK_BYTES
+        {
+            bail!(
+                "a strip or tile is larger than the limit of {} MiB; convert the file with gdal_translate -co TILED=YES",
+                MAX_CHUNK_BYTES >> 20
+            );
         }
         Ok(image)
     }
 
     pub fn schema(&self) -> Schema {
-        let bands = (1..=self.bands).map(|band| Field::new(format!("band{band}"), self.sample_type.clone(), true));
-        Schema::new(["x", "y"].into_iter().map(|name| Field::new(name, DataType::Float64, false)).chain(bands).collect::<Vec<_>>())
+        let bands = (1..=self.bands)
+            .map(|band| Field::new(format!("band{band}"), self.sample_type.clone(), true));
+        Schema::new(
+            ["x", "y"]
+                .into_iter()
+                .map(|name| Field::new(name, DataType::Float64, false))
+                .chain(bands)
+                .collect::<Vec<_>>(),
+        )
     }
 
     pub fn sample_bytes(&self) -> usize {
@@ -109,15 +156,28 @@ impl Image {
     }
 
     /// Decodes the chunk whose top left pixel is at `column` and `row` into rows of native-endian
-    /// samples, no wider than the image. Gives false for a chunk that a sparse file leaves out.
-    pub fn chunk(&self, decoder: &mut Decoder, plane: usize, column: usize, row: usize, out: &mut Vec<u8>) -> Result<bool> {
-        let stored_height = self.plain_strips.as_ref().map_or(self.chunk_height, |(_, height)| *height);
-        let (across, down) = (self.width.div_ceil(self.chunk_width), self.height.div_ceil(stored_height));
+    /// samples, each `chunk_width` pixels wide. Gives false for a chunk that a sparse file leaves out.
+    pub fn chunk(
+        &self,
+        decoder: &mut Decoder,
+        plane: usize,
+        column: usize,
+        row: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<bool> {
+        let stored_height = self
+            .plain_strips
+            .as_ref()
+            .map_or(self.chunk_height, |(_, height)| *height);
+        let (across, down) = (
+            self.width.div_ceil(self.chunk_width),
+            self.height.div_ceil(stored_height),
+        );
         let index = (plane * down + row / stored_height) * across + column / self.chunk_width;
         if self.chunk_lengths[index] == 0 {
             return Ok(false);
         }
-        let row_samples = self.chunk_width.min(self.width - column) * self.samples_per_pixel();
+        let row_samples = self.chunk_width * self.samples_per_pixel();
         let row_bytes = (row_samples * self.bits).div_ceil(8);
         if let Some((offsets, _)) = &self.plain_strips {
             let within = (row % stored_height * row_bytes) as u64;
@@ -126,20 +186,31 @@ impl Image {
             }
             out.resize(row_bytes, 0);
             decoder.goto_offset_u64(offsets[index].saturating_add(within))?;
-            std::io::Read::read_exact(decoder.inner(), out).map_err(|error| explain(error.into()))?;
+            std::io::Read::read_exact(decoder.inner(), out)
+                .map_err(|error| explain(error.into()))?;
             if self.raw.is_big_endian != cfg!(target_endian = "big") {
-                out.chunks_mut(self.sample_bytes()).for_each(<[u8]>::reverse);
+                out.chunks_mut(self.sample_bytes())
+                    .for_each(<[u8]>::reverse);
             }
         } else {
-            out.resize(row_bytes * decoder.chunk_data_dimensions(index as u32).1 as usize, 0);
-            decoder.read_chunk_bytes(index as u32, out).map_err(explain)?;
+            out.resize(
+                row_bytes * decoder.chunk_data_dimensions(index as u32).1 as usize,
+                0,
+            );
+            decoder
+                .read_chunk_bytes(index as u32, out)
+                .map_err(explain)?;
         }
         if self.bits < 8 {
             let sample = |row: &[u8], bit: usize| {
-                let pair = u16::from_be_bytes([row[bit / 8], row.get(bit / 8 + 1).copied().unwrap_or(0)]);
+                let pair =
+                    u16::from_be_bytes([row[bit / 8], row.get(bit / 8 + 1).copied().unwrap_or(0)]);
                 ((pair << (bit % 8)) >> (16 - self.bits)) as u8
             };
-            *out = out.chunks(row_bytes).flat_map(|row| (0..row_samples).map(move |index| sample(row, index * self.bits))).collect();
+            *out = out
+                .chunks(row_bytes)
+                .flat_map(|row| (0..row_samples).map(move |index| sample(row, index * self.bits)))
+                .collect();
         }
         Ok(true)
     }
@@ -148,7 +219,9 @@ impl Image {
 fn new_decoder(raw: &RawBands) -> Result<Decoder> {
     let mut limits = Limits::default();
     limits.intermediate_buffer_size = 2 * MAX_CHUNK_BYTES;
-    Ok(Decoder::new(raw.reader()).map_err(explain)?.with_limits(limits))
+    Ok(Decoder::new(raw.reader())
+        .map_err(explain)?
+        .with_limits(limits))
 }
 
 fn sample_type(format: usize, bits: usize) -> Result<DataType> {
@@ -165,7 +238,9 @@ fn sample_type(format: usize, bits: usize) -> Result<DataType> {
         (3, 16) => Float16,
         (3, 32) => Float32,
         (3, 64) => Float64,
-        _ => bail!("samples of {bits} bits in TIFF sample format {format} are not supported; convert the file with gdal_translate -ot Float64"),
+        _ => bail!(
+            "samples of {bits} bits in TIFF sample format {format} are not supported; convert the file with gdal_translate -ot Float64"
+        ),
     })
 }
 
@@ -176,7 +251,12 @@ fn nodata_value(text: &str, sample_type: &DataType) -> Result<Option<ArrayRef>> 
     let text = text.trim_matches(['\0', ' ']).replace(',', ".");
     let fits = match text.parse::<f64>() {
         // Programs print the largest float32 with too few digits to give it back.
-        Ok(value) if *sample_type == DataType::Float32 && (value.abs() / f64::from(f32::MAX) - 1.0).abs() < 1e-6 => column.push_float(f64::from(f32::MAX).copysign(value)),
+        Ok(value)
+            if *sample_type == DataType::Float32
+                && (value.abs() / f64::from(f32::MAX) - 1.0).abs() < 1e-6 =>
+        {
+            column.push_float(f64::from(f32::MAX).copysign(value))
+        }
         Ok(value) if sample_type.is_floating() => column.push_float(value),
         _ => column.push(&text),
     };
@@ -185,8 +265,12 @@ fn nodata_value(text: &str, sample_type: &DataType) -> Result<Option<ArrayRef>> 
 
 fn explain(error: TiffError) -> Error {
     match error {
-        TiffError::IoError(error) => error.downcast::<Error>().unwrap_or_else(|error| invalid!("the TIFF file is truncated or damaged: {error}")),
-        TiffError::UnsupportedError(error) => invalid!("this kind of TIFF file is not supported: {error}"),
+        TiffError::IoError(error) => error
+            .downcast::<Error>()
+            .unwrap_or_else(|error| invalid!("the TIFF file is truncated or damaged: {error}")),
+        TiffError::UnsupportedError(error) => {
+            invalid!("this kind of TIFF file is not supported: {error}")
+        }
         other => invalid!("the TIFF file is damaged: {other}"),
     }
 }

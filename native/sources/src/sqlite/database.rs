@@ -24,19 +24,44 @@ impl Database {
         if file.is_remote() {
             bail!("SQLite reads only local files; copy the database to a local disk");
         }
-        let connection = Connection::open_with_flags(file.path(), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX).map_err(explain)?;
+        let connection = Connection::open_with_flags(
+            file.path(),
+            OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+        )
+        .map_err(explain)?;
         let run = file.run().clone();
         // SAFETY: the handle is open, and the `Run` outlives it.
-        unsafe { ffi::sqlite3_progress_handler(connection.handle(), INSTRUCTIONS_PER_CHECK, Some(is_cancelled), Arc::as_ptr(&run).cast_mut().cast()) };
-        let database = Self { connection, _run: run };
+        unsafe {
+            ffi::sqlite3_progress_handler(
+                connection.handle(),
+                INSTRUCTIONS_PER_CHECK,
+                Some(is_cancelled),
+                Arc::as_ptr(&run).cast_mut().cast(),
+            )
+        };
+        let database = Self {
+            connection,
+            _run: run,
+        };
         // One transaction, so that the rows are those of the schema that was read.
-        database.connection.execute_batch("PRAGMA trusted_schema = OFF; BEGIN").map_err(explain)?;
+        database
+            .connection
+            .execute_batch("PRAGMA trusted_schema = OFF; BEGIN")
+            .map_err(explain)?;
         Ok(database)
     }
 
-    pub fn collect<T>(&self, sql: &str, parameters: &[&str], read: fn(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+    pub fn collect<T>(
+        &self,
+        sql: &str,
+        parameters: &[&str],
+        read: fn(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
         let mut statement = self.connection.prepare(sql).map_err(explain)?;
-        statement.query_map(params_from_iter(parameters), read).and_then(Iterator::collect).map_err(explain)
+        statement
+            .query_map(params_from_iter(parameters), read)
+            .and_then(Iterator::collect)
+            .map_err(explain)
     }
 }
 
@@ -48,8 +73,12 @@ unsafe extern "C" fn is_cancelled(run: *mut c_void) -> c_int {
 pub fn explain(error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::OperationInterrupted) => Error::Cancelled,
-        Some(ErrorCode::NotADatabase) => invalid!("this is not a SQLite database, or it is encrypted"),
-        Some(ErrorCode::DatabaseBusy) => invalid!("the database is locked by a writer; try again, or use WAL mode, in which writers do not block readers"),
+        Some(ErrorCode::NotADatabase) => {
+            invalid!("this is not a SQLite database, or it is encrypted")
+        }
+        Some(ErrorCode::DatabaseBusy) => invalid!(
+            "the database is locked by a writer; try again, or use WAL mode, in which writers do not block readers"
+        ),
         _ => invalid!("SQLite: {error}"),
     }
 }
@@ -89,10 +118,21 @@ impl Cursor {
     pub fn new(database: Database, sql: &str, parameters: &[Value]) -> Result<Self> {
         let database = Anchored::new(database);
         // SAFETY: the database stays where it is until the statement has been dropped.
-        let mut statement = Anchored::new(unsafe { database.0.as_ref() }.connection.prepare(sql).map_err(explain)?);
+        let mut statement = Anchored::new(
+            unsafe { database.0.as_ref() }
+                .connection
+                .prepare(sql)
+                .map_err(explain)?,
+        );
         // SAFETY: likewise for the statement, which nothing but the rows uses.
-        let rows = unsafe { statement.0.as_mut() }.query(params_from_iter(parameters)).map_err(explain)?;
-        Ok(Self { rows, _statement: statement, _database: database })
+        let rows = unsafe { statement.0.as_mut() }
+            .query(params_from_iter(parameters))
+            .map_err(explain)?;
+        Ok(Self {
+            rows,
+            _statement: statement,
+            _database: database,
+        })
     }
 
     pub fn next_row(&mut self) -> Result<Option<&Row<'_>>> {

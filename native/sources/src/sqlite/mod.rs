@@ -37,7 +37,9 @@ impl Format for Sqlite {
         let database = Database::open(file)?;
         let fields = Table::find(&database, self.0.table.as_deref())?.fields(&database, &self.0)?;
         self.0.check_declared(&fields)?;
-        fields.iter().try_for_each(|field| column(field, &self.0).map(drop))?;
+        fields
+            .iter()
+            .try_for_each(|field| column(field, &self.0).map(drop))?;
         Ok(Arc::new(Schema::new(fields)))
     }
 
@@ -46,33 +48,66 @@ impl Format for Sqlite {
         let database = Database::open(&scan.file)?;
         let table = Table::find(&database, self.0.table.as_deref())?;
         // Any cell may hold any type, so cells are checked and not columns.
-        let field = |name: &String| Field::new(name, request.place(name).map_or(DataType::Null, |place| request.columns.field(place).data_type().clone()), true);
-        let schema = Schema::new(table.columns.iter().map(|column| field(&column.name)).collect::<Vec<_>>());
+        let field = |name: &String| {
+            Field::new(
+                name,
+                request.place(name).map_or(DataType::Null, |place| {
+                    request.columns.field(place).data_type().clone()
+                }),
+                true,
+            )
+        };
+        let schema = Schema::new(
+            table
+                .columns
+                .iter()
+                .map(|column| field(&column.name))
+                .collect::<Vec<_>>(),
+        );
         let adapter = Adapter::new(&scan, &schema)?;
         let indices = adapter.file_columns();
         let (mut pushdown, from) = (Pushdown::new(&table), quoted(&table.name));
         let sql = match &table.order {
             Some(order) => {
-                let selected: String = indices.iter().map(|index| format!("{}, ", quoted(&table.columns[*index].name))).collect();
-                let conditions: String = request.conjuncts.iter().filter_map(|conjunct| pushdown.condition(&conjunct.expr, true)).map(|sql| format!(" AND {sql}")).collect();
-                format!("SELECT {selected}{} FROM {from} WHERE 1{conditions} ORDER BY {order}", table.rowid.unwrap_or("NULL"))
+                let selected: String = indices
+                    .iter()
+                    .map(|index| format!("{}, ", quoted(&table.columns[*index].name)))
+                    .collect();
+                let conditions: String = request
+                    .conjuncts
+                    .iter()
+                    .filter_map(|conjunct| pushdown.condition(&conjunct.expr, true))
+                    .map(|sql| format!(" AND {sql}"))
+                    .collect();
+                format!(
+                    "SELECT {selected}{} FROM {from} WHERE 1{conditions} ORDER BY {order}",
+                    table.rowid.unwrap_or("NULL")
+                )
             }
             None => format!("SELECT *, NULL FROM {from}"),
         };
-        let place = |(place, index): (usize, &usize)| (if table.order.is_some() { place } else { *index }, schema.fields()[*index].clone());
+        let place = |(place, index): (usize, &usize)| {
+            (
+                if table.order.is_some() { place } else { *index },
+                schema.fields()[*index].clone(),
+            )
+        };
         Ok(Box::new(Read {
             cursor: Some(Cursor::new(database, &sql, &pushdown.parameters)?),
             needed: indices.iter().enumerate().map(place).collect(),
             adapter,
             options: self.0.clone(),
             table: table.name.clone(),
-            batch_rows: request.limit.map_or(BATCH_ROWS / 8, |limit| limit.clamp(1, BATCH_ROWS as u64 / 8) as usize),
+            batch_rows: request.limit.map_or(BATCH_ROWS / 8, |limit| {
+                limit.clamp(1, BATCH_ROWS as u64 / 8) as usize
+            }),
         }))
     }
 }
 
 fn column<'a>(field: &Field, options: &'a Options) -> Result<Column<'a>> {
-    Column::new(field.data_type(), &options.spelling, false).map_err(|error| invalid!("column {:?}: {error}", field.name()))
+    Column::new(field.data_type(), &options.spelling, false)
+        .map_err(|error| invalid!("column {:?}: {error}", field.name()))
 }
 
 struct Read {
@@ -88,8 +123,14 @@ struct Read {
 
 impl Work for Read {
     fn step(&mut self) -> Result<Step> {
-        let Some(mut cursor) = self.cursor.take() else { return Ok(Step::Done) };
-        let mut columns = self.needed.iter().map(|(_, field)| column(field, &self.options)).collect::<Result<Vec<_>>>()?;
+        let Some(mut cursor) = self.cursor.take() else {
+            return Ok(Step::Done);
+        };
+        let mut columns = self
+            .needed
+            .iter()
+            .map(|(_, field)| column(field, &self.options))
+            .collect::<Result<Vec<_>>>()?;
         let (mut rows, mut bytes) = (0, 0);
         while let Some(row) = cursor.next_row()? {
             for (column, (place, field)) in columns.iter_mut().zip(&self.needed) {
@@ -102,10 +143,19 @@ impl Work for Read {
                     ValueRef::Integer(value) => (column.push_integer(value), 0),
                     ValueRef::Real(value) => (column.push_float(value), 0),
                     ValueRef::Text(text) => (column.push_bytes(text), text.len()),
-                    ValueRef::Blob(blob) => (matches!(field.data_type(), DataType::BinaryView | DataType::Utf8View) && column.push_bytes(blob), blob.len()),
+                    ValueRef::Blob(blob) => (
+                        matches!(field.data_type(), DataType::BinaryView | DataType::Utf8View)
+                            && column.push_bytes(blob),
+                        blob.len(),
+                    ),
                 };
                 if !fits {
-                    return Err(bad_cell(&self.table, row.get(row.as_ref().column_count() - 1).ok(), field, value));
+                    return Err(bad_cell(
+                        &self.table,
+                        row.get(row.as_ref().column_count() - 1).ok(),
+                        field,
+                        value,
+                    ));
                 }
                 bytes += 12 + length;
             }
@@ -116,7 +166,10 @@ impl Work for Read {
             }
         }
         self.batch_rows = (self.batch_rows * 2).min(BATCH_ROWS);
-        let arrays = columns.into_iter().map(Column::finish).collect::<Result<Vec<_>>>()?;
+        let arrays = columns
+            .into_iter()
+            .map(Column::finish)
+            .collect::<Result<Vec<_>>>()?;
         Ok(Step::Rows(self.adapter.finish(&arrays, rows)?))
     }
 
@@ -134,8 +187,17 @@ fn bad_cell(table: &str, rowid: Option<i64>, field: &Field, value: ValueRef) -> 
     let cause = match value {
         ValueRef::Integer(value) => misfit(&value.to_string(), name, field.data_type()),
         ValueRef::Real(value) => misfit(&format!("{value:?}"), name, field.data_type()),
-        ValueRef::Text(text) if let Ok(text) = std::str::from_utf8(text) => misfit(&format!("{:?}", excerpt(text)), name, field.data_type()),
-        _ => format!("the cell holds bytes that are not text; read them with the :types option, as in types: %{{{name:?} => :binary}}"),
+        ValueRef::Text(text) if let Ok(text) = std::str::from_utf8(text) => {
+            misfit(&format!("{:?}", excerpt(text)), name, field.data_type())
+        }
+        _ => format!(
+            "the cell holds bytes that are not text; read them with the :types option, as in types: %{{{name:?} => :binary}}"
+        ),
     };
-    invalid!("table {table:?}{}, column {name:?}: {cause}", rowid.map(|rowid| format!(", rowid {rowid}")).unwrap_or_default())
+    invalid!(
+        "table {table:?}{}, column {name:?}: {cause}",
+        rowid
+            .map(|rowid| format!(", rowid {rowid}"))
+            .unwrap_or_default()
+    )
 }

@@ -25,14 +25,22 @@ pub struct Pushdown<'a> {
 
 impl<'a> Pushdown<'a> {
     pub fn new(table: &'a Table) -> Self {
-        Self { table, nodes: 0, parameters: Vec::new() }
+        Self {
+            table,
+            nodes: 0,
+            parameters: Vec::new(),
+        }
     }
 
     /// A condition for at least the rows where `expr` is `wanted`, and not nil.
     pub fn condition(&mut self, expr: &Bound, wanted: bool) -> Option<String> {
         self.nodes += 1;
         let bound = self.parameters.len();
-        let sql = if self.nodes <= MAX_NODES { self.translate(expr, wanted) } else { None };
+        let sql = if self.nodes <= MAX_NODES {
+            self.translate(expr, wanted)
+        } else {
+            None
+        };
         if sql.is_none() {
             self.parameters.truncate(bound);
         }
@@ -48,46 +56,86 @@ impl<'a> Pushdown<'a> {
                     let some: Vec<String> = conditions.flatten().collect();
                     (!some.is_empty()).then(|| format!("({})", some.join(" AND ")))
                 } else {
-                    Some(format!("({})", conditions.collect::<Option<Vec<_>>>()?.join(" OR ")))
+                    Some(format!(
+                        "({})",
+                        conditions.collect::<Option<Vec<_>>>()?.join(" OR ")
+                    ))
                 }
             }
-            (Op::IsNull, [column]) => Some(format!("{} IS {}NULL", quoted(&self.column(column)?.name), if wanted { "" } else { "NOT " })),
-            (Op::Column(_), _) => Some(format!("{} <> {}", quoted(&self.column(expr).filter(|column| column.affinity != Affinity::Text)?.name), u8::from(!wanted))),
+            (Op::IsNull, [column]) => Some(format!(
+                "{} IS {}NULL",
+                quoted(&self.column(column)?.name),
+                if wanted { "" } else { "NOT " }
+            )),
+            (Op::Column(_), _) => Some(format!(
+                "{} <> {}",
+                quoted(
+                    &self
+                        .column(expr)
+                        .filter(|column| column.affinity != Affinity::Text)?
+                        .name
+                ),
+                u8::from(!wanted)
+            )),
             (Op::Compare(comparison), [column, literal]) => {
-                let comparison = if wanted { *comparison } else { comparison.negated() };
+                let comparison = if wanted {
+                    *comparison
+                } else {
+                    comparison.negated()
+                };
                 let is_ordering = !matches!(comparison, Comparison::Eq | Comparison::Ne);
                 if is_ordering && column.data_type == DataType::Utf8View && !self.table.is_utf8 {
                     return None;
                 }
                 self.test(column, comparison.symbol(), literal.as_literal()?)
             }
-            (Op::In(set), [column]) => self.test(column, if wanted { "IN" } else { "NOT IN" }, &set.values),
+            (Op::In(set), [column]) => {
+                self.test(column, if wanted { "IN" } else { "NOT IN" }, &set.values)
+            }
             _ => None,
         }
     }
 
     fn column(&self, expr: &Bound) -> Option<&'a TableColumn> {
-        let Op::Column(name) = &expr.op else { return None };
-        self.table.columns.iter().find(|column| column.name == *name)
+        let Op::Column(name) = &expr.op else {
+            return None;
+        };
+        self.table
+            .columns
+            .iter()
+            .find(|column| column.name == *name)
     }
 
     fn test(&mut self, expr: &Bound, operator: &str, values: &ArrayRef) -> Option<String> {
         let column = self.column(expr)?;
-        if values.logical_null_count() > 0 || self.parameters.len() + values.len() > MAX_PARAMETERS {
+        if values.logical_null_count() > 0 || self.parameters.len() + values.len() > MAX_PARAMETERS
+        {
             return None;
         }
         let name = quoted(&column.name);
         let (is_text, mut collation) = (column.affinity == Affinity::Text, "");
-        let others = if column.is_rowid { String::new() } else { format!(" OR {name} >= {}", if is_text { "x''" } else { "''" }) };
+        let others = if column.is_rowid {
+            String::new()
+        } else {
+            format!(" OR {name} >= {}", if is_text { "x''" } else { "''" })
+        };
         match &expr.data_type {
             DataType::Utf8View if is_text => {
                 collation = " COLLATE BINARY";
-                self.parameters.extend(values.as_string_view().iter().flatten().map(|text| Value::Text(text.to_owned())));
+                self.parameters.extend(
+                    values
+                        .as_string_view()
+                        .iter()
+                        .flatten()
+                        .map(|text| Value::Text(text.to_owned())),
+                );
             }
             // SQLite would bind a NaN as NULL.
             DataType::Float64 if !is_text => {
-                let floats = Some(values.as_primitive::<Float64Type>().values()).filter(|floats| !floats.iter().any(|float| float.is_nan()))?;
-                self.parameters.extend(floats.iter().copied().map(Value::Real));
+                let floats = Some(values.as_primitive::<Float64Type>().values())
+                    .filter(|floats| !floats.iter().any(|float| float.is_nan()))?;
+                self.parameters
+                    .extend(floats.iter().copied().map(Value::Real));
             }
             integer if integer.is_integer() && !is_text => {
                 // `> 2.2` may have become `>= 3`, which would pass over a cell that holds 2.5.
@@ -97,10 +145,19 @@ impl<'a> Pushdown<'a> {
                     _ => 0,
                 };
                 let integers = conform(values, &DataType::Int64).ok()?;
-                self.parameters.extend(integers.as_primitive::<Int64Type>().values().iter().map(|value| Value::Integer(value.saturating_add(slack))));
+                self.parameters.extend(
+                    integers
+                        .as_primitive::<Int64Type>()
+                        .values()
+                        .iter()
+                        .map(|value| Value::Integer(value.saturating_add(slack))),
+                );
             }
             _ => return None,
         }
-        Some(format!("({name}{collation} {operator} ({}){others})", vec!["?"; values.len()].join(", ")))
+        Some(format!(
+            "({name}{collation} {operator} ({}){others})",
+            vec!["?"; values.len()].join(", ")
+        ))
     }
 }

@@ -29,20 +29,35 @@ pub fn inspect_files<T: Send>(
     inspect: &(dyn Fn(&File, u64) -> Result<T> + Sync),
     merge: &mut dyn FnMut(T) -> Result<()>,
 ) -> Result<()> {
-    let is_small = fragments.len() <= SMALL_FILES && fragments.iter().map(|fragment| fragment.size).sum::<u64>() <= SMALL_BYTES;
-    let count = if is_small || every_file { fragments.len() } else { fragments.len().min(SAMPLE_FILES) };
-    let chosen: Vec<usize> = (0..count).map(|place| place * (fragments.len() - 1) / (count - 1).max(1)).collect();
+    let is_small = fragments.len() <= SMALL_FILES
+        && fragments.iter().map(|fragment| fragment.size).sum::<u64>() <= SMALL_BYTES;
+    let count = if is_small || every_file {
+        fragments.len()
+    } else {
+        fragments.len().min(SAMPLE_FILES)
+    };
+    let chosen: Vec<usize> = (0..count)
+        .map(|place| place * (fragments.len() - 1) / (count - 1).max(1))
+        .collect();
     for chunk in chosen.chunks(64) {
         let results = map_files(root, chunk, |index| {
             let fragment = &fragments[*index];
-            let allowance = if is_small { fragment.size.max(SMALL_BYTES / count as u64) } else { SAMPLE_BYTES / count as u64 };
+            let allowance = if is_small {
+                fragment.size.max(SMALL_BYTES / count as u64)
+            } else {
+                SAMPLE_BYTES / count as u64
+            };
             match guarded(|| inspect(&open(fragment)?, allowance)) {
-                Err(error) if *index == 0 || every_file || matches!(error, Error::Cancelled) => Err(error.in_file(&fragment.path)),
+                Err(error) if *index == 0 || every_file || matches!(error, Error::Cancelled) => {
+                    Err(error.in_file(&fragment.path))
+                }
                 result => Ok(result.ok()),
             }
         })?;
         for (result, index) in results.into_iter().zip(chunk) {
-            result.map_or(Ok(()), &mut *merge).map_err(|error| error.in_file(&fragments[*index].path))?;
+            result
+                .map_or(Ok(()), &mut *merge)
+                .map_err(|error| error.in_file(&fragments[*index].path))?;
         }
     }
     Ok(())
@@ -52,14 +67,22 @@ pub fn inspect_files<T: Send>(
 ///
 /// A fault after the first block is left for the scan, which gives the rows before it and knows
 /// the line. That also discards a probe that began inside a quoted field.
-pub fn inspect_text<T: Send>(mut blocks: Blocks, allowance: u64, boundary: Boundary, inspect: &(dyn Fn(&Block) -> Result<T> + Sync), merge: &mut dyn FnMut(T) -> Result<()>) -> Result<()> {
+pub fn inspect_text<T: Send>(
+    mut blocks: Blocks,
+    allowance: u64,
+    boundary: Boundary,
+    inspect: &(dyn Fn(&Block) -> Result<T> + Sync),
+    merge: &mut dyn FnMut(T) -> Result<()>,
+) -> Result<()> {
     let file = blocks.file().clone();
     let is_probed = blocks.file_offset().is_some() && file.size() > allowance;
     let from_start = if is_probed { allowance / 4 } else { allowance };
     let mut sample = vec![blocks.next(from_start.min(BLOCK_BYTES) as usize, boundary)?];
     let mut taken = sample[0].bytes.len() as u64;
     while !is_probed && !blocks.is_finished() && taken < from_start {
-        let Ok(block) = blocks.next(BLOCK_BYTES as usize, boundary) else { break };
+        let Ok(block) = blocks.next(BLOCK_BYTES as usize, boundary) else {
+            break;
+        };
         taken += block.bytes.len() as u64;
         sample.push(block);
     }
@@ -69,15 +92,31 @@ pub fn inspect_text<T: Send>(mut blocks: Blocks, allowance: u64, boundary: Bound
             let end = file.size() - (file.size() - start) / count * (count - place);
             let bytes = file.read(end.saturating_sub(PROBE_BYTES).max(start)..end)?;
             let bytes = bytes.slice(line_end(&bytes).unwrap_or(bytes.len())..);
-            let length = if place == count { bytes.len() } else { boundary(&bytes).unwrap_or(0) };
-            sample.push(Block { bytes: bytes.slice(..length), line: 0 });
+            let length = if place == count {
+                bytes.len()
+            } else {
+                boundary(&bytes).unwrap_or(0)
+            };
+            sample.push(Block {
+                bytes: bytes.slice(..length),
+                line: 0,
+            });
         }
     }
     let first_line = sample[0].line;
     for chunk in sample.chunks(64) {
         file.run().check()?;
-        let task = |block: &Block| if block.line == first_line { inspect(block).map(Some) } else { Ok(inspect(block).ok()) };
-        pool::map(chunk, settings().threads, 2, task)?.into_iter().flatten().try_for_each(&mut *merge)?;
+        let task = |block: &Block| {
+            if block.line == first_line {
+                inspect(block).map(Some)
+            } else {
+                Ok(inspect(block).ok())
+            }
+        };
+        pool::map(chunk, settings().threads, 2, task)?
+            .into_iter()
+            .flatten()
+            .try_for_each(&mut *merge)?;
     }
     Ok(())
 }
