@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from typing import Any
 
 import polars as pl
 
@@ -74,7 +75,7 @@ class Engine(Peer):
     def from_lists(self, request: Request) -> Batches:
         frame = self.loaded(request)
         lists = self.keep("lists", lambda: frame.to_dict(as_series=False))
-        return [pl.DataFrame(lists, schema=frame.schema)]
+        return [frame_of(lists, frame.schema)]
 
     def from_rows(self, request: Request) -> Batches:
         return [pl.from_dicts(self.keep("rows", self.loaded(request).to_dicts))]
@@ -82,8 +83,19 @@ class Engine(Peer):
     def to_columns(self, request: Request) -> Batches:
         frame = self.loaded(request)
         lists = frame.to_dict(as_series=False)
-        return [Terms(frame.height, lambda: pl.DataFrame(lists, schema=frame.schema))]
+        return [Terms(frame.height, lambda: frame_of(lists, frame.schema))]
 
     def to_maps(self, request: Request) -> Batches:
         rows = self.loaded(request).to_dicts()
         return [Terms(len(rows), lambda: pl.from_dicts(rows))]
+
+
+def frame_of(lists: dict[str, list[Any]], schema: pl.Schema) -> pl.DataFrame:
+    if not any(dtype.is_nested() or dtype.is_decimal() for dtype in schema.values()):
+        return pl.DataFrame(lists, schema=schema)
+    # Polars' own constructor is many times slower for these types.
+    import pyarrow as pa
+
+    return pl.DataFrame(
+        pa.table(lists, schema=pl.DataFrame(schema=schema).to_arrow().schema)
+    )
