@@ -87,7 +87,7 @@ pub fn codec(term: Term) -> Result<Option<Codec>> {
     })
 }
 
-fn decode_options(term: Term) -> Result<Options> {
+pub fn decode_options(term: Term) -> Result<Options> {
     let format = term.key("format")?;
     Ok(Options {
         format: FileFormat::named(&format.name()?)
@@ -101,7 +101,7 @@ fn decode_options(term: Term) -> Result<Options> {
     })
 }
 
-fn decode_mode(term: Term) -> Result<Mode> {
+pub fn decode_mode(term: Term) -> Result<Mode> {
     match term.name()?.as_str() {
         "error" => Ok(Mode::Error),
         "append" => Ok(Mode::Append),

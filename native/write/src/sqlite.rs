@@ -204,9 +204,7 @@ impl Table {
             for row in 0..piece.rows() {
                 insert
                     .execute(rusqlite::params_from_iter(
-                        columns
-                            .iter()
-                            .map(|column| cell(column, row)),
+                        columns.iter().map(|column| cell(column, row)),
                     ))
                     .map_err(sql)?;
             }

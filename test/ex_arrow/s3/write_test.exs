@@ -72,6 +72,9 @@ defmodule ExArrow.S3.WriteTest do
     assert {:error, message} = ExArrow.write(events(1..1, 1), url, storage: storage())
     assert message =~ "already exists"
 
+    assert {:error, message} = Dataset.write(rows, url, mode: :overwrite, storage: storage())
+    assert message =~ "an object already exists"
+
     read =
       Enum.map_join(Scan.run!(open("/a.arrow")).batches, &RecordBatch.column_binary(&1, "id"))
 
@@ -85,7 +88,7 @@ defmodule ExArrow.S3.WriteTest do
 
     steps =
       for request <- Proxy.requests(proxy),
-          request.method != "GET",
+          request.method not in ["GET", "HEAD"],
           not String.ends_with?(request.path, ["uploads", "uploads="]) do
         cond do
           request.path =~ "partNumber" -> :upload

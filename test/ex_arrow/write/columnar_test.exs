@@ -93,9 +93,8 @@ defmodule ExArrow.Write.ColumnarTest do
       ExArrow.write(rows, scratch("a.parquet"), bloom_filters: [:id], row_group_size: 100)
 
     code = """
-    import duckdb
     sql = "SELECT bloom_filter_excludes FROM parquet_bloom_probe(?, 'id', 14) ORDER BY row_group_id"
-    result = [row[0] for row in duckdb.execute(sql, [path]).fetchall()]
+    result = [row[0] for row in files.database().execute(sql, [path]).fetchall()]
     """
 
     assert Peers.eval!(code, path: scratch("a.parquet")) == [false, true, true]

@@ -106,11 +106,12 @@ defmodule ExArrow.Write.PartitionsTest do
     assert {:ok, _} = Dataset.write(rows, out, partition_by: [:year, :k], compression: :zstd)
 
     code = """
-    import duckdb, polars as pl, pyarrow.dataset as ds
+    import polars as pl, pyarrow.dataset as ds
     sql = "SELECT * FROM read_parquet(?, hive_partitioning = true)"
+    database = files.database()
     tables = [
         ds.dataset(root, partitioning="hive").to_table(),
-        pa.table(duckdb.sql(sql, params=[root + "/**/*.parquet"])),
+        pa.table(database.sql(sql, params=[root + "/**/*.parquet"])),
         pl.scan_parquet(root).collect().to_arrow(),
     ]
     result = [[t.sort_by("id")[n].to_pylist() for n in ["id", "year", "k", "name"]] for t in tables]

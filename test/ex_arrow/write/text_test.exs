@@ -101,8 +101,8 @@ defmodule ExArrow.Write.TextTest do
     rows = batch(id: 1..140_000, k: List.duplicate("a", 140_000))
 
     code = """
-    import duckdb, polars as pl, pyarrow.csv
-    ours = duckdb.execute("SELECT sum(id) FROM read_csv(?)", [path]).fetchone()[0]
+    import polars as pl, pyarrow.csv
+    ours = files.database().execute("SELECT sum(id) FROM read_csv(?)", [path]).fetchone()[0]
     result = [ours, pl.read_csv(path)["id"].sum(), sum(pyarrow.csv.read_csv(path)["id"].to_pylist())]
     """
 

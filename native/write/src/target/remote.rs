@@ -57,7 +57,14 @@ impl Drop for Upload {
 
 impl Remote {
     pub fn prefix(url: &str, storage: &Storage, claim: Option<Claim>) -> Result<Self> {
-        Self::new(Location::parse(url, storage)?, Kind::Prefix(claim))
+        let location = Location::parse(url, storage)?;
+        // A reader would take that object for the whole dataset.
+        if claim.is_some() && location.head()?.is_some() {
+            bail!(
+                "an object already exists with this name; a dataset is a prefix, and ExArrow.write/3 writes one object"
+            );
+        }
+        Self::new(location, Kind::Prefix(claim))
     }
 
     pub fn object(url: &str, storage: &Storage, mode: Mode) -> Result<Self> {
