@@ -102,7 +102,7 @@ defmodule ExArrow.Write.TextTest do
 
     code = """
     import polars as pl, pyarrow.csv
-    ours = files.database().execute("SELECT sum(id) FROM read_csv(?)", [path]).fetchone()[0]
+    ours = files.database().execute("SELECT sum(id) FROM read_csv(?)", [path]).fetchall()[0][0]
     result = [ours, pl.read_csv(path)["id"].sum(), sum(pyarrow.csv.read_csv(path)["id"].to_pylist())]
     """
 
