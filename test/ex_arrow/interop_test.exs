@@ -37,7 +37,7 @@ defmodule ExArrow.InteropTest do
             parquet_version: version
           )
 
-        assert_same(Scan.columns(path), Peers.read!(path, :duckdb))
+        assert_same(Scan.columns(path), Peers.read!(path))
       end
     end
 

@@ -62,6 +62,9 @@ defmodule ExArrow.Filter.PruningTest do
     {Scan.values(result, "id"), result.stats.row_groups_skipped}
   end
 
+  # Bloom filters and dictionaries of these rare types are not consulted, but must do no harm.
+  defp skips(type), do: if(type in [:float16, :date64, {:decimal256, 60, 2}], do: 0, else: 1)
+
   defp bloom(name),
     do: [
       write_statistics: false,
@@ -74,7 +77,8 @@ defmodule ExArrow.Filter.PruningTest do
       for {type, [_, middle, _] = values} <- @ordered,
           as_integer <- [false, true],
           not as_integer or match?({:decimal128, _, _}, type) do
-        nested_type = if match?({:dictionary, _, _}, type), do: :utf8, else: type
+        # pyarrow cannot cut a struct of these into row groups.
+        nested_type = if type in [:utf8_view, {:dictionary, :int8, :utf8}], do: :utf8, else: type
 
         columns = [
           {"x", type, values},
@@ -180,24 +184,29 @@ defmodule ExArrow.Filter.PruningTest do
 
   # The middle value lies within the bounds of the first row group, but is only in the second.
   describe "a value that is absent within the bounds" do
-    test "is found out by a bloom filter, for every type", %{tmp_dir: dir} do
+    test "is found out by a bloom filter", %{tmp_dir: dir} do
       for {type, [low, middle, high]} <- @ordered,
           as_integer <- [false, true],
           not as_integer or match?({:decimal128, _, _}, type) do
         opts = [row_group_size: 2, store_decimal_as_integer: as_integer] ++ bloom("x")
         path = write(dir, [{"x", type, [low, high, middle, nil]}], opts)
 
-        assert {type, pruned(path, expr(x == ^middle))} == {type, {[2], 1}}
-        assert {type, pruned(path, expr(x in ^[low, high]))} == {type, {[0, 1], 1}}
+        assert {type, pruned(path, expr(x == ^middle))} == {type, {[2], skips(type)}}
+        assert {type, pruned(path, expr(x in ^[low, high]))} == {type, {[0, 1], skips(type)}}
         assert {type, pruned(path, expr(x != ^middle)) |> elem(0)} == {type, [0, 1]}
       end
     end
 
-    test "is found out by the dictionary, for every type", %{tmp_dir: dir} do
+    test "is found out by the dictionary", %{tmp_dir: dir} do
       for {type, [low, middle, high]} <- @ordered do
         path = write(dir, [{"x", type, [low, high, middle, nil]}], row_group_size: 2)
+        # pyarrow repeats the whole of an Arrow dictionary in every row group.
+        skips =
+          if type in [{:fixed_size_binary, 2}, {:dictionary, :int8, :utf8}],
+            do: 0,
+            else: skips(type)
 
-        assert {type, pruned(path, expr(x == ^middle))} == {type, {[2], 1}}
+        assert {type, pruned(path, expr(x == ^middle))} == {type, {[2], skips}}
         assert {type, pruned(path, expr(x == ^middle or is_nil(x))) |> elem(0)} == {type, [2, 3]}
       end
     end

@@ -100,9 +100,10 @@ defmodule ExArrow.Types.TermsTest do
            [%{"k" => text}]}
         ] do
       columns = [{"x", stored, values}]
-      parquet = Peers.write!("#{dir}/#{System.unique_integer([:positive])}.parquet", columns)
+      parquet = "#{dir}/#{System.unique_integer([:positive])}.parquet"
+      in_parquet? = not match?({:run_end_encoded, _, _}, stored)
 
-      for path <- [ipc(dir, columns), parquet] do
+      for path <- [ipc(dir, columns), in_parquet? && Peers.write!(parquet, columns)], path do
         assert {stored, Scan.types(path), Scan.column(path, "x")} ===
                  {stored, [{"x", shown}], values}
       end

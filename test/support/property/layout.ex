@@ -73,11 +73,14 @@ defmodule ExArrow.Test.Property.Layout do
     ]
   end
 
-  defp options(:duckdb, _columns, _rows) do
+  defp options(:duckdb, columns, _rows) do
+    # In version 2, DuckDB gives 32-bit integers deltas of 33 bits, which pyarrow refuses too.
+    versions = if Enum.any?(columns, &(&1.type in [:int32, :uint32])), do: ~w(v1), else: ~w(v1 v2)
+
     [
       writer: :duckdb,
       compression: pick(~w(uncompressed snappy zstd gzip)),
-      parquet_version: pick(~w(v1 v2)),
+      parquet_version: pick(versions),
       dictionary_size_limit: pick([0, 8, 100_000]),
       row_group_size: pick([2048, 122_880])
     ]

@@ -44,7 +44,7 @@ def read(path: str, reader: str) -> pa.Table:
         case "ipc_stream":
             return pa.ipc.open_stream(path).read_all()
         case "duckdb":
-            return pa.table(database().execute("FROM read_parquet(?)", [path]).arrow())
+            return pa.table(database().read_parquet(path))
         case "polars_parquet" | "polars_ipc":
             import polars
 
