@@ -30,14 +30,17 @@ defmodule ExArrow.InteropTest do
 
   describe "we read" do
     test "DuckDB's Parquet, in both of its versions", %{tmp_dir: dir} do
+      # DuckDB writes milliseconds, but reads them back as microseconds.
+      columns = Enum.reject(common(), &match?({_, {:timestamp, :millisecond, nil}, _}, &1))
+
       for version <- ["v1", "v2"] do
         path =
-          Peers.write!("#{dir}/#{version}.parquet", common(),
+          Peers.write!("#{dir}/#{version}.parquet", columns,
             writer: :duckdb,
             parquet_version: version
           )
 
-        assert_same(Scan.columns(path), Peers.read!(path))
+        assert_same(Scan.columns(path), Peers.read!(path, :duckdb))
       end
     end
 

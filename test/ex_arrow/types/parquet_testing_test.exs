@@ -1,7 +1,8 @@
 defmodule ExArrow.Types.ParquetTestingTest do
   @moduledoc "Reads the files of apache/parquet-testing, from the directory in `PARQUET_TEST_DATA`."
 
-  use ExUnit.Case, async: true
+  # One file takes gigabytes, which would squeeze the read-ahead of other tests' scans.
+  use ExUnit.Case, async: false
 
   alias ExArrow.Compute.Expression, as: E
   alias ExArrow.Test.{Peers, Scan}
