@@ -64,6 +64,12 @@ defmodule ExArrow.InteropTest do
              ]
     end
 
+    test "no interval inside a list, rather than lose its months", %{tmp_dir: dir} do
+      code = "files.database().sql('SELECT [INTERVAL 14 MONTH] AS spans').write_parquet(path)"
+      Peers.eval!(code, path: "#{dir}/t.parquet")
+      assert Scan.error("#{dir}/t.parquet") =~ "spans"
+    end
+
     test "Polars's Parquet and IPC, with categories and enums", %{tmp_dir: dir} do
       words = ["b", nil, "a", "b"]
 

@@ -10,6 +10,7 @@ defmodule ExArrow.Damage.HugeClaimsTest do
 
   @moduletag :tmp_dir
 
+  @vm [memory_cap: 2 * 1024 ** 3, config: [threads: 2]]
   @huge_varint <<255, 255, 255, 255, 127>>
   @bare [compression: "none", use_dictionary: false, store_schema: false, write_statistics: false]
 
@@ -17,7 +18,7 @@ defmodule ExArrow.Damage.HugeClaimsTest do
     do: Peers.write!("#{dir}/t.parquet", [{"x", type, List.duplicate(value, 100)}], opts ++ @bare)
 
   defp assert_refused(path) do
-    assert ChildVM.call([memory_cap: 2 * 1024 ** 3], Scan, :error, [path]) =~ path
+    assert ChildVM.call(@vm, Scan, :error, [path]) =~ path
   end
 
   # A run of deltas starts with the size of a block, the miniblocks in it, and the count of values.
@@ -48,13 +49,22 @@ defmodule ExArrow.Damage.HugeClaimsTest do
     |> assert_refused()
   end
 
-  test "of the width of a fixed-size binary", %{tmp_dir: dir} do
+  # Nils take no room in the file, and their full width in memory.
+  defp wide_nils(dir, width) do
     "#{dir}/t.parquet"
-    |> Peers.write!([{"x", {:fixed_size_binary, 4}, List.duplicate(nil, 1000)}], @bare)
+    |> Peers.write!([{"x", {:fixed_size_binary, 4}, List.duplicate(nil, 160)}], @bare)
     |> Forge.footer(fn %{2 => {:list, code, [root, leaf]}} = metadata ->
-      %{metadata | 2 => {:list, code, [root, %{leaf | 2 => {:i32, 2 ** 24}}]}}
+      %{metadata | 2 => {:list, code, [root, %{leaf | 2 => {:i32, width}}]}}
     end)
-    |> assert_refused()
+  end
+
+  test "of a fixed-size binary wider than 16 MiB", %{tmp_dir: dir} do
+    dir |> wide_nils(2 ** 24 + 1) |> assert_refused()
+  end
+
+  test "of the widest fixed-size binary are read a few rows at a time", %{tmp_dir: dir} do
+    scanner = Scan.scanner!(wide_nils(dir, 2 ** 24), [])
+    assert ChildVM.call(@vm, Enum, :count, [scanner]) >= 40
   end
 
   test "of the values in a page of lists", %{tmp_dir: dir} do
