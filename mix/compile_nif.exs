@@ -14,7 +14,7 @@ defmodule Mix.Tasks.Compile.ExArrowNif do
   def run(_args) do
     case System.get_env("EX_ARROW_NIF", "") do
       "" -> install(build())
-      prebuilt -> if File.exists?(prebuilt), do: install(existing(prebuilt)), else: {:noop, []}
+      prebuilt -> install(existing(prebuilt))
     end
   end
 

@@ -27,46 +27,28 @@ pub struct Columns {
 impl Columns {
     pub fn of(snapshot: &Snapshot) -> Result<Self> {
         let table = snapshot.table_configuration();
-        Self::new(
-            &snapshot.schema(),
-            table.logical_partition_columns().to_vec(),
-            table.column_mapping_mode(),
-        )
+        Self::new(&snapshot.schema(), table.logical_partition_columns().to_vec(), table.column_mapping_mode())
     }
 
     pub fn new(schema: &StructType, keys: Vec<String>, mapping: ColumnMappingMode) -> Result<Self> {
         for field in schema.fields() {
             if let Some(name) = unsupported(field.data_type()) {
-                bail!(
-                    "the Delta table needs what ExArrow lacks: column {:?} has the type {name}",
-                    field.name()
-                );
+                bail!("the Delta table needs what ExArrow lacks: column {:?} has the type {name}", field.name());
             }
         }
-        Ok(Self {
-            fields: Schema::try_from_kernel(schema)?.fields,
-            keys,
-            mapping,
-        })
+        Ok(Self { fields: Schema::try_from_kernel(schema)?.fields, keys, mapping })
     }
 
     pub fn key_fields(&self) -> impl Iterator<Item = &FieldRef> {
-        self.keys
-            .iter()
-            .filter_map(|key| Some(self.fields.find(key)?.1))
+        self.keys.iter().filter_map(|key| Some(self.fields.find(key)?.1))
     }
 
     pub fn data_fields(&self) -> impl Iterator<Item = &FieldRef> {
-        self.fields
-            .iter()
-            .filter(|field| !self.keys.contains(field.name()))
+        self.fields.iter().filter(|field| !self.keys.contains(field.name()))
     }
 
     pub fn physical_name<'a>(&self, field: &'a Field) -> &'a str {
-        let mapped = field
-            .metadata()
-            .get(PHYSICAL_NAME)
-            .filter(|_| self.mapping != ColumnMappingMode::None);
+        let mapped = field.metadata().get(PHYSICAL_NAME).filter(|_| self.mapping != ColumnMappingMode::None);
         mapped.unwrap_or(field.name())
     }
 
@@ -76,11 +58,7 @@ impl Columns {
         for name in path {
             let (_, field) = fields?.find(name)?;
             names.push(self.physical_name(field));
-            fields = if let DataType::Struct(inner) = field.data_type() {
-                Some(inner)
-            } else {
-                None
-            };
+            fields = if let DataType::Struct(inner) = field.data_type() { Some(inner) } else { None };
         }
         Some(names)
     }
@@ -90,16 +68,12 @@ impl Columns {
         let data_type = match field.data_type() {
             DataType::Utf8 => DataType::Utf8View,
             DataType::Binary => DataType::BinaryView,
-            DataType::Struct(fields) => {
-                DataType::Struct(fields.iter().map(|field| self.stored(field)).collect())
-            }
+            DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| self.stored(field)).collect()),
             DataType::List(item) => DataType::List(self.stored(item)),
             DataType::Map(entries, sorted) => DataType::Map(self.stored(entries), *sorted),
             other => other.clone(),
         };
-        let id = [COLUMN_ID, PARQUET_FIELD_ID_META_KEY]
-            .into_iter()
-            .find_map(|key| field.metadata().get(key));
+        let id = [COLUMN_ID, PARQUET_FIELD_ID_META_KEY].into_iter().find_map(|key| field.metadata().get(key));
         let id = id
             .filter(|_| self.mapping != ColumnMappingMode::None)
             .map(|id| (PARQUET_FIELD_ID_META_KEY.to_owned(), id.clone()));
@@ -110,14 +84,9 @@ impl Columns {
     /// Whether a data file written for one table is right for the other.
     pub fn is_stored_like(&self, other: &Self) -> bool {
         let is_shared = |field: &FieldRef| {
-            other
-                .fields
-                .find(field.name())
-                .is_some_and(|(_, same)| other.stored(same) == self.stored(field))
+            other.fields.find(field.name()).is_some_and(|(_, same)| other.stored(same) == self.stored(field))
         };
-        self.keys == other.keys
-            && self.fields.len() == other.fields.len()
-            && self.fields.iter().all(is_shared)
+        self.keys == other.keys && self.fields.len() == other.fields.len() && self.fields.iter().all(is_shared)
     }
 
     /// A data file's schema under logical names. What the table has dropped gets a name that no
@@ -128,14 +97,10 @@ impl Columns {
 
     fn rename_fields(&self, stored: &Fields, wanted: &Fields) -> Fields {
         // Delta's names are not case-sensitive.
-        let by_name: HashMap<_, _> = wanted
-            .iter()
-            .map(|field| (self.physical_name(field).to_lowercase(), field))
-            .collect();
-        let by_id: HashMap<_, _> = wanted
-            .iter()
-            .filter_map(|field| Some((field.metadata().get(COLUMN_ID)?, field)))
-            .collect();
+        let by_name: HashMap<_, _> =
+            wanted.iter().map(|field| (self.physical_name(field).to_lowercase(), field)).collect();
+        let by_id: HashMap<_, _> =
+            wanted.iter().filter_map(|field| Some((field.metadata().get(COLUMN_ID)?, field))).collect();
         let rename = |(index, field): (usize, &FieldRef)| {
             let found = match field.metadata().get(PARQUET_FIELD_ID_META_KEY) {
                 Some(id) if self.mapping == ColumnMappingMode::Id => by_id.get(id),
@@ -156,22 +121,12 @@ impl Columns {
             (Struct(stored), Struct(wanted)) => Struct(self.rename_fields(stored, wanted)),
             (List(stored), List(wanted)) => List(within(stored, wanted)),
             (LargeList(stored), List(wanted)) => LargeList(within(stored, wanted)),
-            (FixedSizeList(stored, length), List(wanted)) => {
-                FixedSizeList(within(stored, wanted), *length)
-            }
+            (FixedSizeList(stored, length), List(wanted)) => FixedSizeList(within(stored, wanted), *length),
             (Map(entries, sorted), Map(other, _))
-                if let (Struct(stored), Struct(wanted)) =
-                    (entries.data_type(), other.data_type()) =>
+                if let (Struct(stored), Struct(wanted)) = (entries.data_type(), other.data_type()) =>
             {
-                let pair = stored
-                    .iter()
-                    .zip(wanted)
-                    .map(|(stored, wanted)| within(stored, wanted))
-                    .collect();
-                Map(
-                    Arc::new(entries.as_ref().clone().with_data_type(Struct(pair))),
-                    *sorted,
-                )
+                let pair = stored.iter().zip(wanted).map(|(stored, wanted)| within(stored, wanted)).collect();
+                Map(Arc::new(entries.as_ref().clone().with_data_type(Struct(pair))), *sorted)
             }
             // Only the log says whether times have a zone: Spark's INT96 columns carry none.
             (Timestamp(unit, _), Timestamp(_, zone)) => Timestamp(*unit, zone.clone()),
@@ -185,11 +140,7 @@ impl Columns {
 pub fn parse_key(key: &Field, values: StringViewArray) -> Result<ArrayRef> {
     let data_type = canonical(key.data_type())?;
     conform(&(Arc::new(values) as ArrayRef), &data_type).map_err(|error| {
-        invalid!(
-            "cannot parse a value of partition key {:?} as {}: {error}",
-            key.name(),
-            Describe(&data_type)
-        )
+        invalid!("cannot parse a value of partition key {:?} as {}: {error}", key.name(), Describe(&data_type))
     })
 }
 
@@ -198,13 +149,9 @@ fn unsupported(data_type: &schema::DataType) -> Option<&'static str> {
     use schema::DataType::*;
     match data_type {
         Variant(_) => Some("variant (the variantType feature)"),
-        Primitive(PrimitiveType::IntervalYearMonth | PrimitiveType::IntervalDayTime) => {
-            Some("interval")
-        }
+        Primitive(PrimitiveType::IntervalYearMonth | PrimitiveType::IntervalDayTime) => Some("interval"),
         Primitive(_) => None,
-        Struct(fields) => fields
-            .fields()
-            .find_map(|field| unsupported(field.data_type())),
+        Struct(fields) => fields.fields().find_map(|field| unsupported(field.data_type())),
         Array(list) => unsupported(list.element_type()),
         Map(map) => unsupported(map.key_type()).or_else(|| unsupported(map.value_type())),
     }

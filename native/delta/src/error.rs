@@ -16,9 +16,7 @@ pub(crate) fn explain(error: KernelError) -> Error {
         KernelError::MissingVersion(version) => {
             invalid!("version {version} does not exist in the table's log")
         }
-        error @ (KernelError::Arrow(_)
-        | KernelError::Parquet(_)
-        | KernelError::MalformedJson(_)) => {
+        error @ (KernelError::Arrow(_) | KernelError::Parquet(_) | KernelError::MalformedJson(_)) => {
             invalid!("cannot read the table's _delta_log: {error}")
         }
         other => Error::Invalid(other.to_string()),

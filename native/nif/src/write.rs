@@ -45,20 +45,14 @@ impl Drop for Writer {
 /// Batches are matched to `schema` by name before `sink` gets them.
 pub fn writer(sink: Box<dyn Sink>, schema: SchemaRef) -> ResourceArc<Writer> {
     ResourceArc::new(Writer {
-        shared: Arc::new(Shared {
-            schema,
-            sink: Mutex::new(Some(sink)),
-        }),
+        shared: Arc::new(Shared { schema, sink: Mutex::new(Some(sink)) }),
         draining: Mutex::new(None),
     })
 }
 
 impl Shared {
     fn take(&self) -> Result<Box<dyn Sink>> {
-        self.sink
-            .lock()
-            .take()
-            .ok_or_else(|| invalid!("the write has ended"))
+        self.sink.lock().take().ok_or_else(|| invalid!("the write has ended"))
     }
 
     /// A failure drops the sink, so a write that lacks rows can never be finished.
@@ -90,8 +84,7 @@ pub fn codec(term: Term) -> Result<Option<Codec>> {
 pub fn decode_options(term: Term) -> Result<Options> {
     let format = term.key("format")?;
     Ok(Options {
-        format: FileFormat::named(&format.name()?)
-            .ok_or_else(|| format.unexpected("a format that can be written"))?,
+        format: FileFormat::named(&format.name()?).ok_or_else(|| format.unexpected("a format that can be written"))?,
         partition_by: term.key("partition_by")?.each(Read::text)?,
         compression: codec(term.key("compression")?)?,
         row_group_size: term.key("row_group_size")?.optional(Read::count)?,
@@ -115,13 +108,7 @@ fn encode_nothing(env: Env, (): ()) -> Result<Term> {
 }
 
 fn encode_outcome(env: Env, outcome: Outcome) -> Result<Term> {
-    let Outcome {
-        rows,
-        bytes,
-        files,
-        version,
-        binary: file,
-    } = outcome;
+    let Outcome { rows, bytes, files, version, binary: file } = outcome;
     Ok(map(
         env,
         &[
@@ -138,12 +125,7 @@ fn encode_outcome(env: Env, outcome: Outcome) -> Result<Term> {
 fn write_format<'a>(env: Env<'a>, path: Term<'a>) -> Term<'a> {
     now(env, || {
         let path = path.text()?;
-        Ok(atom(
-            env,
-            FileFormat::of_file(&path)
-                .map_err(|error| error.in_file(&path))?
-                .name(),
-        ))
+        Ok(atom(env, FileFormat::of_file(&path).map_err(|error| error.in_file(&path))?.name()))
     })
 }
 
@@ -157,52 +139,30 @@ fn write_open<'a>(
     settings: Term<'a>,
 ) -> Term<'a> {
     now(env, || {
-        let (kind, path, schema) = (
-            kind.name()?,
-            path.optional(Read::text)?,
-            decode_schema(schema)?,
-        );
-        let (options, mode) = (
-            decode_options(settings)?,
-            decode_mode(settings.key("mode")?)?,
-        );
-        let (storage, table) = (
-            decode_storage(settings.key("storage")?)?,
-            settings.key("table")?.optional(Read::text)?,
-        );
+        let (kind, path, schema) = (kind.name()?, path.optional(Read::text)?, decode_schema(schema)?);
+        let (options, mode) = (decode_options(settings)?, decode_mode(settings.key("mode")?)?);
+        let (storage, table) =
+            (decode_storage(settings.key("storage")?)?, settings.key("table")?.optional(Read::text)?);
         let open = move |_: &_| {
             let sink = match (kind.as_str(), path) {
-                ("dataset", Some(root)) => {
-                    ex_arrow_write::dataset(&root, &storage, &schema, mode, &options)?
-                }
-                ("file", Some(path)) => {
-                    ex_arrow_write::file(&path, &storage, &schema, mode, table, options)?
-                }
+                ("dataset", Some(root)) => ex_arrow_write::dataset(&root, &storage, &schema, mode, &options)?,
+                ("file", Some(path)) => ex_arrow_write::file(&path, &storage, &schema, mode, table, options)?,
                 ("binary", None) => ex_arrow_write::binary(&schema, &options)?,
                 _ => bail!("expected a dataset or a file with its path, or a binary"),
             };
             Ok((sink, schema))
         };
-        job(reference, open, |env, (sink, schema)| {
-            Ok(writer(sink, schema).encode(env))
-        })
+        job(reference, open, |env, (sink, schema)| Ok(writer(sink, schema).encode(env)))
     })
 }
 
 #[rustler::nif(schedule = "DirtyCpu")]
-fn write_push<'a>(
-    env: Env<'a>,
-    reference: Term<'a>,
-    writer: ResourceArc<Writer>,
-    batches: Term<'a>,
-) -> Term<'a> {
+fn write_push<'a>(env: Env<'a>, reference: Term<'a>, writer: ResourceArc<Writer>, batches: Term<'a>) -> Term<'a> {
     now(env, || {
         let (shared, batches) = (writer.shared.clone(), batches.each(decode_batch)?);
         job(
             reference,
-            move |run| {
-                shared.push_all(&mut batches.into_iter().map(|batch| run.check().map(|()| batch)))
-            },
+            move |run| shared.push_all(&mut batches.into_iter().map(|batch| run.check().map(|()| batch))),
             encode_nothing,
         )
     })
@@ -216,20 +176,13 @@ fn write_drain<'a>(
     stream: ResourceArc<Stream>,
 ) -> Term<'a> {
     now(env, || {
-        let (shared, (mut batches, handle)) = (
-            writer.shared.clone(),
-            futures::stream::abortable(stream.take()?),
-        );
+        let (shared, (mut batches, handle)) = (writer.shared.clone(), futures::stream::abortable(stream.take()?));
         *writer.draining.lock() = Some(handle);
         let mut next = std::iter::from_fn(move || {
             futures::executor::block_on(batches.next())
                 .or_else(|| batches.is_aborted().then_some(Err(Error::Cancelled)))
         });
-        job(
-            reference,
-            move |_| shared.push_all(&mut next),
-            encode_nothing,
-        )
+        job(reference, move |_| shared.push_all(&mut next), encode_nothing)
     })
 }
 

@@ -37,9 +37,7 @@ pub fn configure(
     let mut options = Options::new(&found.format, settings, types)?;
     if let ("csv", Some(first)) = (found.format.as_str(), found.fragments.first()) {
         // A fault of the file is reported later, if the file is needed.
-        let has_commas = storage
-            .open(&first.path, run)
-            .and_then(|file| csv::has_decimal_commas(&file, &options));
+        let has_commas = storage.open(&first.path, run).and_then(|file| csv::has_decimal_commas(&file, &options));
         if has_commas.unwrap_or(false) {
             options.set("decimal", ",".into())?;
         }

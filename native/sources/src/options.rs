@@ -15,11 +15,7 @@ use crate::cell::Spelling;
 
 /// Each option, the formats that take it, and what its value must be.
 const OPTIONS: [(&str, &[&str], &str); 8] = [
-    (
-        "delimiter",
-        &["csv"],
-        "one ASCII character other than a quote or a line break, such as \";\" or \"\\t\"",
-    ),
+    ("delimiter", &["csv"], "one ASCII character other than a quote or a line break, such as \";\" or \"\\t\""),
     ("header", &["csv"], "true, false or a list of column names"),
     ("nulls", &["csv"], "a list of strings"),
     ("skip", &["csv"], "a number of lines"),
@@ -29,11 +25,7 @@ const OPTIONS: [(&str, &[&str], &str); 8] = [
         &["csv", "ndjson"],
         "the name of an encoding, such as \"windows-1252\", \"shift_jis\" or \"utf-16le\"",
     ),
-    (
-        "date_format",
-        &["csv", "ndjson", "sqlite"],
-        "a strftime pattern such as \"%d/%m/%Y\", or a list of them",
-    ),
+    ("date_format", &["csv", "ndjson", "sqlite"], "a strftime pattern such as \"%d/%m/%Y\", or a list of them"),
     ("table", &["sqlite"], "the name of a table"),
 ];
 
@@ -62,16 +54,9 @@ impl Options {
             bail!("option :types does not apply to tiff files");
         }
         let declared = types.iter().map(|field| field.name().clone()).collect();
-        let mut options = Self {
-            types: types.clone(),
-            declared,
-            ..Self::default()
-        };
+        let mut options = Self { types: types.clone(), declared, ..Self::default() };
         for (name, setting) in settings {
-            if OPTIONS
-                .iter()
-                .any(|(known, formats, _)| known == name && !formats.contains(&format))
-            {
+            if OPTIONS.iter().any(|(known, formats, _)| known == name && !formats.contains(&format)) {
                 bail!("option :{name} does not apply to {format} files");
             }
             let value = match setting {
@@ -89,31 +74,18 @@ impl Options {
         let Some((.., expected)) = OPTIONS.iter().find(|(known, ..)| *known == name) else {
             bail!("unknown option :{name}")
         };
-        self.apply(name, &value)
-            .ok_or_else(|| invalid!("option :{name} must be {expected}, got: {value}"))?;
+        self.apply(name, &value).ok_or_else(|| invalid!("option :{name} must be {expected}, got: {value}"))?;
         self.given.insert(name.to_owned(), value);
         Ok(())
     }
 
     fn apply(&mut self, name: &str, value: &Value) -> Option<()> {
-        let character = || {
-            value
-                .as_str()
-                .filter(|text| text.len() == 1)
-                .map(|text| text.as_bytes()[0])
-        };
+        let character = || value.as_str().filter(|text| text.len() == 1).map(|text| text.as_bytes()[0]);
         match name {
-            "delimiter" => {
-                self.delimiter = Some(character().filter(|byte| !b"\"\r\n\0".contains(byte))?)
-            }
-            "decimal" => {
-                self.spelling.decimal = Some(character().filter(|byte| b".,".contains(byte))?)
-            }
+            "delimiter" => self.delimiter = Some(character().filter(|byte| !b"\"\r\n\0".contains(byte))?),
+            "decimal" => self.spelling.decimal = Some(character().filter(|byte| b".,".contains(byte))?),
             "header" if value.is_array() => {
-                (self.has_header, self.names) = (
-                    Some(false),
-                    Some(texts(value).filter(|names| !names.is_empty())?),
-                )
+                (self.has_header, self.names) = (Some(false), Some(texts(value).filter(|names| !names.is_empty())?))
             }
             "header" => self.has_header = Some(value.as_bool()?),
             "nulls" => self.spelling.nulls = Some(texts(value)?),
@@ -121,17 +93,13 @@ impl Options {
             "encoding" => {
                 let label = value.as_str()?;
                 let spellings = [label.to_owned(), label.replace('_', "-")];
-                let encoding = spellings
-                    .iter()
-                    .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))?;
+                let encoding =
+                    spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))?;
                 self.encoding = Some(encoding).filter(|encoding| *encoding != encoding_rs::UTF_8);
             }
             "date_format" => {
                 let parse = |pattern: &String| {
-                    StrftimeItems::new(pattern)
-                        .parse_to_owned()
-                        .ok()
-                        .filter(|_| pattern.contains('%'))
+                    StrftimeItems::new(pattern).parse_to_owned().ok().filter(|_| pattern.contains('%'))
                 };
                 self.spelling.dates = texts(value)?.iter().map(parse).collect::<Option<_>>()?;
             }
@@ -150,31 +118,20 @@ impl Options {
             return Ok(Self::default());
         }
         let (given, declared, is_inferred): (Map<String, Value>, BTreeSet<String>, bool) =
-            serde_json::from_slice(bytes)
-                .map_err(|_| invalid!("the dataset's settings are damaged; open it again"))?;
-        let mut options = Self {
-            declared,
-            is_inferred: is_inferred.into(),
-            ..Self::default()
-        };
-        given
-            .into_iter()
-            .try_for_each(|(name, value)| options.set(&name, value))?;
+            serde_json::from_slice(bytes).map_err(|_| invalid!("the dataset's settings are damaged; open it again"))?;
+        let mut options = Self { declared, is_inferred: is_inferred.into(), ..Self::default() };
+        given.into_iter().try_for_each(|(name, value)| options.set(&name, value))?;
         Ok(options)
     }
 
     pub fn declared_type(&self, column: &str) -> Option<DataType> {
-        self.types
-            .find(column)
-            .map(|(_, field)| field.data_type().clone())
+        self.types.find(column).map(|(_, field)| field.data_type().clone())
     }
 
     /// Refuses `:types` for a column that does not exist.
     pub fn check_declared(&self, columns: &Fields) -> Result<()> {
         self.declared.iter().try_for_each(|name| {
-            field_named(columns, name)
-                .map(drop)
-                .map_err(|error| invalid!("option :types: {error}"))
+            field_named(columns, name).map(drop).map_err(|error| invalid!("option :types: {error}"))
         })
     }
 
@@ -194,11 +151,6 @@ impl Options {
 }
 
 fn texts(value: &Value) -> Option<Vec<String>> {
-    let values = value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice);
-    values
-        .iter()
-        .map(|value| value.as_str().map(str::to_owned))
-        .collect()
+    let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    values.iter().map(|value| value.as_str().map(str::to_owned)).collect()
 }

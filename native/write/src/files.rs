@@ -39,18 +39,15 @@ pub(crate) enum Naming {
     Parts {
         stem: String,
         extension: String,
-        keeps_metadata: bool,
+        /// A table's log will name the files, and needs their footers.
+        is_for_log: bool,
     },
 }
 
 impl Naming {
     /// The names sort by the time of the write, so appended rows come after the older ones.
-    pub fn parts(extension: String, keeps_metadata: bool) -> Self {
-        Self::Parts {
-            stem: format!("part-{}", uuid::Uuid::now_v7().simple()),
-            extension,
-            keeps_metadata,
-        }
+    pub fn parts(extension: String, is_for_log: bool) -> Self {
+        Self::Parts { stem: format!("part-{}", uuid::Uuid::now_v7().simple()), extension, is_for_log }
     }
 }
 
@@ -110,12 +107,7 @@ impl Files {
 
     /// Partitions are numbered from zero.
     pub fn add_partition(&mut self, directory: String, key: RecordBatch) -> usize {
-        self.partitions.push(Partition {
-            directory,
-            key,
-            files: 0,
-            current: None,
-        });
+        self.partitions.push(Partition { directory, key, files: 0, current: None });
         self.partitions.len() - 1
     }
 
@@ -126,18 +118,12 @@ impl Files {
             Some(id) => id,
             None => self.open(partition)?,
         };
-        let open = self
-            .unfinished
-            .get_mut(&id)
-            .expect("a current file is unfinished");
+        let open = self.unfinished.get_mut(&id).expect("a current file is unfinished");
         self.by_use.remove(&open.last_use);
         self.by_use.insert(self.clock, partition);
         open.last_use = self.clock;
         if !group.is_empty() {
-            open.file.rows += group
-                .iter()
-                .map(|batch| batch.num_rows() as u64)
-                .sum::<u64>();
+            open.file.rows += group.iter().map(|batch| batch.num_rows() as u64).sum::<u64>();
             open.groups += 1;
             open.encoder.begin(group, bytes);
             self.steps.push_back(Step::Store { file: id, bytes });
@@ -162,8 +148,7 @@ impl Files {
         if let Some(id) = self.partitions[partition].current.take() {
             let open = &self.unfinished[&id];
             self.by_use.remove(&open.last_use);
-            self.unfinished_bytes -=
-                BUFFER_BYTES + open.groups * self.encoding.footer_bytes_per_group();
+            self.unfinished_bytes -= BUFFER_BYTES + open.groups * self.encoding.footer_bytes_per_group();
             self.steps.push_back(Step::Finish { file: id });
         }
         self.keep_to_budget()
@@ -175,41 +160,19 @@ impl Files {
         while !self.steps.is_empty() {
             self.step()?;
         }
-        self.finished
-            .sort_by(|left, right| left.path.cmp(&right.path));
+        self.finished.sort_by(|left, right| left.path.cmp(&right.path));
         Ok((self.finished, self.target.publish()?))
     }
 
     fn open(&mut self, partition: usize) -> Result<usize> {
-        let Partition {
-            directory,
-            key,
-            files,
-            current,
-        } = &mut self.partitions[partition];
+        let Partition { directory, key, files, current } = &mut self.partitions[partition];
         let path = match &self.naming {
             Naming::Single => String::new(),
-            Naming::Parts {
-                stem, extension, ..
-            } => format!("{directory}{stem}-{files:05}.{extension}"),
+            Naming::Parts { stem, extension, .. } => format!("{directory}{stem}-{files:05}.{extension}"),
         };
-        let file = WrittenFile {
-            path,
-            partition: key.clone(),
-            size: 0,
-            rows: 0,
-            metadata: None,
-        };
+        let file = WrittenFile { path, partition: key.clone(), size: 0, rows: 0, metadata: None };
         let encoder = self.encoding.open(self.target.output()?)?;
-        self.unfinished.insert(
-            self.clock,
-            Unfinished {
-                encoder,
-                file,
-                groups: 0,
-                last_use: self.clock,
-            },
-        );
+        self.unfinished.insert(self.clock, Unfinished { encoder, file, groups: 0, last_use: self.clock });
         self.unfinished_bytes += BUFFER_BYTES;
         *files += 1;
         Ok(*current.insert(self.clock))
@@ -217,18 +180,12 @@ impl Files {
 
     /// The newest group is left to the workers, so that they are busy while older ones are stored.
     fn keep_to_budget(&mut self) -> Result<()> {
-        let budget = (settings().threads * ENCODING_BYTES_PER_THREAD)
-            .min(settings().memory_limit / 8)
-            .min(256 << 20);
-        self.charge
-            .resize(self.encoding_bytes + self.unfinished_bytes);
-        while self.steps.len() > QUEUED_STEPS
-            || (self.steps.len() > 1 && self.encoding_bytes > budget)
-        {
+        let budget = (settings().threads * ENCODING_BYTES_PER_THREAD).min(settings().memory_limit / 8).min(256 << 20);
+        self.charge.resize(self.encoding_bytes + self.unfinished_bytes);
+        while self.steps.len() > QUEUED_STEPS || (self.steps.len() > 1 && self.encoding_bytes > budget) {
             self.step()?;
         }
-        self.charge
-            .resize(self.encoding_bytes + self.unfinished_bytes);
+        self.charge.resize(self.encoding_bytes + self.unfinished_bytes);
         Ok(())
     }
 
@@ -236,32 +193,15 @@ impl Files {
         match self.steps.pop_front() {
             Some(Step::Store { file, bytes }) => {
                 self.encoding_bytes -= bytes;
-                self.unfinished
-                    .get_mut(&file)
-                    .expect("a file is finished last")
-                    .encoder
-                    .store()?;
+                self.unfinished.get_mut(&file).expect("a file is finished last").encoder.store()?;
             }
             Some(Step::Finish { file }) => {
-                let Unfinished {
-                    encoder, mut file, ..
-                } = self
-                    .unfinished
-                    .remove(&file)
-                    .expect("a file is finished once");
+                let Unfinished { encoder, mut file, .. } =
+                    self.unfinished.remove(&file).expect("a file is finished once");
                 let (output, metadata) = encoder.finish()?;
                 file.size = output.size();
-                file.metadata = metadata
-                    .filter(|_| {
-                        matches!(
-                            self.naming,
-                            Naming::Parts {
-                                keeps_metadata: true,
-                                ..
-                            }
-                        )
-                    })
-                    .map(Arc::new);
+                file.metadata =
+                    metadata.filter(|_| matches!(self.naming, Naming::Parts { is_for_log: true, .. })).map(Arc::new);
                 self.target.seal(&file.path, output)?;
                 self.finished.push(file);
             }

@@ -60,15 +60,9 @@ impl FileFormat {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        [
-            Self::Parquet,
-            Self::Ipc,
-            Self::Csv(b','),
-            Self::Ndjson,
-            Self::Sqlite,
-        ]
-        .into_iter()
-        .find(|format| format.name() == name)
+        [Self::Parquet, Self::Ipc, Self::Csv(b','), Self::Ndjson, Self::Sqlite]
+            .into_iter()
+            .find(|format| format.name() == name)
     }
 
     pub fn of_file(path: &str) -> Result<Self> {
@@ -89,46 +83,30 @@ impl Options {
     /// Takes a text file's delimiter and codec from its name.
     pub(crate) fn for_file(mut self, path: &str) -> Result<Self> {
         let name = path.to_ascii_lowercase();
-        let suffixes = [
-            (".gz", Codec::Gzip),
-            (".gzip", Codec::Gzip),
-            (".zst", Codec::ZSTD),
-            (".zstd", Codec::ZSTD),
-        ];
+        let suffixes = [(".gz", Codec::Gzip), (".gzip", Codec::Gzip), (".zst", Codec::ZSTD), (".zstd", Codec::ZSTD)];
         let (name, codec) = suffixes
             .iter()
             .find_map(|(suffix, codec)| Some((name.strip_suffix(suffix)?, *codec)))
             .unwrap_or((name.as_str(), Codec::None));
         match &mut self.format {
-            FileFormat::Csv(delimiter) if name.ends_with(".tsv") || name.ends_with(".tab") => {
-                *delimiter = b'\t'
-            }
+            FileFormat::Csv(delimiter) if name.ends_with(".tsv") || name.ends_with(".tab") => *delimiter = b'\t',
             FileFormat::Csv(delimiter) if name.ends_with(".psv") => *delimiter = b'|',
             _ => {}
         }
         if self.format.is_text() {
-            if std::mem::discriminant(self.compression.get_or_insert(codec))
-                != std::mem::discriminant(&codec)
-            {
+            if std::mem::discriminant(self.compression.get_or_insert(codec)) != std::mem::discriminant(&codec) {
                 bail!(
                     "option :compression does not match the name; a text file ends in .gz for :gzip and in .zst for :zstd"
                 );
             }
         } else if codec != Codec::None && FileFormat::of_file(path).is_ok() {
-            bail!(
-                "only CSV and NDJSON are compressed as a whole; leave the last extension out, and use :compression"
-            );
+            bail!("only CSV and NDJSON are compressed as a whole; leave the last extension out, and use :compression");
         }
         Ok(self)
     }
 
     pub(crate) fn codec(&self) -> Codec {
-        self.compression
-            .unwrap_or(if self.format == FileFormat::Parquet {
-                Codec::Snappy
-            } else {
-                Codec::None
-            })
+        self.compression.unwrap_or(if self.format == FileFormat::Parquet { Codec::Snappy } else { Codec::None })
     }
 
     pub(crate) fn extension(&self) -> String {
@@ -144,22 +122,13 @@ impl Options {
         use FileFormat::*;
         let format = self.format;
         let misplaced = [
-            (
-                "bloom_filters",
-                !self.bloom_filters.is_empty() && format != Parquet,
-            ),
+            ("bloom_filters", !self.bloom_filters.is_empty() && format != Parquet),
             ("dictionary", self.dictionary.is_some() && format != Parquet),
-            (
-                "row_group_size",
-                self.row_group_size.is_some() && !matches!(format, Parquet | Ipc),
-            ),
+            ("row_group_size", self.row_group_size.is_some() && !matches!(format, Parquet | Ipc)),
             ("spreadsheet", self.spreadsheet && !matches!(format, Csv(_))),
         ];
         if let Some((option, _)) = misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
-            bail!(
-                "option :{option} does not apply to the format :{}",
-                format.name()
-            );
+            bail!("option :{option} does not apply to the format :{}", format.name());
         }
         let allowed = match (format, self.codec()) {
             (Parquet, _)
@@ -170,9 +139,6 @@ impl Options {
             (Csv(_) | Ndjson, _) => ":none, :gzip or :zstd",
             (Sqlite, _) => ":none",
         };
-        bail!(
-            "option :compression must be {allowed} for the format :{}",
-            format.name()
-        )
+        bail!("option :compression must be {allowed} for the format :{}", format.name())
     }
 }

@@ -14,7 +14,7 @@ use hashbrown::HashMap;
 use crate::encode::Encoding;
 use crate::files::{Files, Naming, WrittenFile};
 use crate::options::{FileFormat, Options};
-use crate::partition::{Part, Partitioner};
+use crate::partition::{Part, Partitioner, Spelling};
 use crate::target::Target;
 use crate::task::{Task, Window};
 use crate::weight::{PIECE_BYTES, PIECE_ROWS, Piece, cut};
@@ -57,8 +57,11 @@ impl Router {
         target: &dyn Fn() -> Result<Box<dyn Target>>,
     ) -> Result<Self> {
         options.check()?;
-        let partitioner =
-            Partitioner::new(schema, &options.partition_by, options.format.is_text())?;
+        let spelling = Spelling {
+            marks_text: options.format.is_text(),
+            prefers_ascii: matches!(naming, Naming::Parts { is_for_log: true, .. }),
+        };
+        let partitioner = Partitioner::new(schema, &options.partition_by, spelling)?;
         let encoding = Encoding::new(&partitioner.file_schema, options)?;
         let (group_rows, group_bytes) = match (options.row_group_size, options.format) {
             (Some(rows), _) => (rows.max(1), WAITING_BYTES),
@@ -85,8 +88,7 @@ impl Router {
                 continue;
             }
             let partitioner = self.partitioner.clone();
-            self.splitting
-                .push(bytes, Task::compute(move || partitioner.split(&batch)));
+            self.splitting.push(bytes, Task::compute(move || partitioner.split(&batch)));
             while let Some(parts) = self.splitting.next_due()? {
                 self.route(parts)?;
             }
@@ -101,9 +103,7 @@ impl Router {
         }
         if self.waiting.is_empty() && keeps_schema {
             let key = self.partitioner.nil_key()?;
-            let partition = self
-                .files
-                .add_partition(self.partitioner.directory(&key)?, key);
+            let partition = self.files.add_partition(self.partitioner.directory(&key)?, key);
             self.files.write(partition, Vec::new(), 0)?;
         }
         for partition in 0..self.waiting.len() {
@@ -114,28 +114,17 @@ impl Router {
     }
 
     fn route(&mut self, parts: Vec<Part>) -> Result<()> {
-        for Part {
-            directory,
-            key: (keys, row),
-            piece,
-        } in parts
-        {
-            let partition = *self
-                .by_directory
-                .entry(directory)
-                .or_insert_with_key(|directory| {
-                    self.waiting.push(Waiting::default());
-                    self.files
-                        .add_partition(directory.clone(), keys.slice(row, 1))
-                });
+        for Part { directory, key: (keys, row), piece } in parts {
+            let partition = *self.by_directory.entry(directory).or_insert_with_key(|directory| {
+                self.waiting.push(Waiting::default());
+                self.files.add_partition(directory.clone(), keys.slice(row, 1))
+            });
             let waiting = &mut self.waiting[partition];
             waiting.rows += piece.rows();
             waiting.bytes += piece.bytes;
             self.waiting_bytes += piece.bytes;
             waiting.pieces.push_back(piece);
-            while self.waiting[partition].rows >= self.group_rows
-                || self.waiting[partition].bytes >= self.group_bytes
-            {
+            while self.waiting[partition].rows >= self.group_rows || self.waiting[partition].bytes >= self.group_bytes {
                 self.release(partition)?;
             }
         }
@@ -145,8 +134,8 @@ impl Router {
     /// The largest partitions go first, since they make the best groups.
     fn keep_to_budget(&mut self) -> Result<()> {
         self.account();
-        let left_on_node = (settings().memory_limit / 2)
-            .saturating_sub(WRITERS.bytes().saturating_sub(self.waiting_bytes));
+        let left_on_node =
+            (settings().memory_limit / 2).saturating_sub(WRITERS.bytes().saturating_sub(self.waiting_bytes));
         let budget = left_on_node.clamp(ASSURED_BYTES, WAITING_BYTES);
         if self.waiting_bytes > budget {
             let mut largest: Vec<usize> = (0..self.waiting.len()).collect();
@@ -169,9 +158,7 @@ impl Router {
             && let Some(mut piece) = waiting.pieces.pop_front()
         {
             if piece.rows() > self.group_rows - rows {
-                waiting
-                    .pieces
-                    .push_front(piece.split_off(self.group_rows - rows));
+                waiting.pieces.push_front(piece.split_off(self.group_rows - rows));
             }
             rows += piece.rows();
             bytes += piece.bytes;
@@ -182,15 +169,10 @@ impl Router {
         waiting.bytes -= bytes;
         self.waiting_bytes -= bytes;
         self.account();
-        if group.is_empty() {
-            Ok(())
-        } else {
-            self.files.write(partition, group, bytes)
-        }
+        if group.is_empty() { Ok(()) } else { self.files.write(partition, group, bytes) }
     }
 
     fn account(&mut self) {
-        self.charge
-            .resize(self.waiting_bytes + self.splitting.cost());
+        self.charge.resize(self.waiting_bytes + self.splitting.cost());
     }
 }

@@ -30,16 +30,8 @@ pub fn conform_batch(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBat
     if batch.schema_ref().fields() == schema.fields() {
         return Ok(batch);
     }
-    if let Some(extra) = batch
-        .schema_ref()
-        .fields()
-        .iter()
-        .find(|field| schema.fields().find(field.name()).is_none())
-    {
-        bail!(
-            "schema mismatch: a batch has the column {:?}, which is not among those being written",
-            extra.name()
-        );
+    if let Some(extra) = batch.schema_ref().fields().iter().find(|field| schema.fields().find(field.name()).is_none()) {
+        bail!("schema mismatch: a batch has the column {:?}, which is not among those being written", extra.name());
     }
     let column = |field: &FieldRef| {
         let (name, to) = (field.name(), field.data_type());
@@ -55,16 +47,9 @@ pub fn conform_batch(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBat
             );
         }
         if !field.is_nullable() && column.logical_null_count() > 0 {
-            bail!(
-                "schema mismatch: the column {name:?} is not nullable, but a batch has nil in it"
-            );
+            bail!("schema mismatch: the column {name:?} is not nullable, but a batch has nil in it");
         }
-        conform(column, to)
-            .map_err(|error| invalid!("schema mismatch: in the column {name:?}: {error}"))
+        conform(column, to).map_err(|error| invalid!("schema mismatch: in the column {name:?}: {error}"))
     };
-    batch_of(
-        schema.clone(),
-        schema.fields().iter().map(column).collect::<Result<_>>()?,
-        batch.num_rows(),
-    )
+    batch_of(schema.clone(), schema.fields().iter().map(column).collect::<Result<_>>()?, batch.num_rows())
 }

@@ -65,21 +65,11 @@ fn declared_type(field: &Field) -> Result<&'static str> {
 
 /// The column as integers, floats, text or bytes.
 fn storable(field: &Field, column: &ArrayRef) -> Result<ArrayRef> {
-    let cast = |to: DataType| {
-        cast_with_options(
-            column,
-            &to,
-            &CastOptions {
-                safe: false,
-                ..CastOptions::default()
-            },
-        )
-    };
+    let cast = |to: DataType| cast_with_options(column, &to, &CastOptions { safe: false, ..CastOptions::default() });
     let name = field.name();
     match declared_type(field)? {
-        "BOOLEAN" | "INTEGER" => cast(DataType::Int64).map_err(|_| {
-            invalid!("the column {name:?} has an integer of 2^63 or more, which SQLite cannot hold")
-        }),
+        "BOOLEAN" | "INTEGER" => cast(DataType::Int64)
+            .map_err(|_| invalid!("the column {name:?} has an integer of 2^63 or more, which SQLite cannot hold")),
         "REAL" => Ok(cast(DataType::Float64)?),
         "BLOB" => conform(column, &DataType::BinaryView),
         _ => as_text(column).map_err(|error| invalid!("in the column {name:?}: {error}")),
@@ -101,46 +91,21 @@ fn cell(column: &ArrayRef, row: usize) -> ValueRef<'_> {
 }
 
 /// The table is named after the file unless `name` is given.
-pub(crate) fn open(
-    path: &str,
-    schema: &Schema,
-    mode: Mode,
-    name: Option<String>,
-) -> Result<Box<dyn Sink>> {
+pub(crate) fn open(path: &str, schema: &Schema, mode: Mode, name: Option<String>) -> Result<Box<dyn Sink>> {
     if is_remote(path) {
         bail!("a SQLite database can only be written to a local disk");
     }
-    let name = name.unwrap_or_else(|| {
-        Path::new(path)
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
-    });
-    let columns = schema
-        .fields()
-        .iter()
-        .map(|field| quote(field.name()))
-        .collect::<Result<Vec<_>>>()?;
-    let typed = columns
-        .iter()
-        .zip(schema.fields())
-        .map(|(name, field)| Ok(format!("{name} {}", declared_type(field)?)));
-    let definition = format!(
-        "{} ({})",
-        quote(&name)?,
-        typed.collect::<Result<Vec<_>>>()?.join(", ")
-    );
+    let name = name.unwrap_or_else(|| Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into_owned());
+    let columns = schema.fields().iter().map(|field| quote(field.name())).collect::<Result<Vec<_>>>()?;
+    let typed =
+        columns.iter().zip(schema.fields()).map(|(name, field)| Ok(format!("{name} {}", declared_type(field)?)));
+    let definition = format!("{} ({})", quote(&name)?, typed.collect::<Result<Vec<_>>>()?.join(", "));
 
     let mut file = LocalFile::new(path, Mode::Append)?;
     let staged_path = file.output()?.path().to_owned();
     let staged = Connection::open(&staged_path).map_err(sql)?;
-    staged
-        .execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
-        .map_err(sql)?;
-    staged
-        .execute(&format!("CREATE TABLE {definition}"), [])
-        .map_err(sql)?;
+    staged.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN").map_err(sql)?;
+    staged.execute(&format!("CREATE TABLE {definition}"), []).map_err(sql)?;
     let table = Table {
         path: path.to_owned(),
         name,
@@ -168,44 +133,25 @@ impl Table {
     /// Fails if the mode forbids what is there.
     fn exists_in(&self, database: &Connection) -> Result<bool> {
         let query = "SELECT type FROM main.sqlite_master WHERE name = ?1 COLLATE NOCASE AND type <> 'trigger'";
-        match database
-            .query_row(query, [&self.name], |row| row.get::<_, String>(0))
-            .optional()
-            .map_err(sql)?
-        {
-            Some(kind) if kind != "table" => bail!(
-                "the {kind} {:?} already exists; choose another :table",
-                self.name
-            ),
-            Some(_) if self.mode == Mode::Error => bail!(
-                "the table {:?} already exists; use mode: :append or mode: :overwrite",
-                self.name
-            ),
+        match database.query_row(query, [&self.name], |row| row.get::<_, String>(0)).optional().map_err(sql)? {
+            Some(kind) if kind != "table" => bail!("the {kind} {:?} already exists; choose another :table", self.name),
+            Some(_) if self.mode == Mode::Error => {
+                bail!("the table {:?} already exists; use mode: :append or mode: :overwrite", self.name)
+            }
             found => Ok(found.is_some()),
         }
     }
 
     fn insert(&mut self, batch: &RecordBatch) -> Result<()> {
-        let insert = format!(
-            "INSERT INTO {} VALUES ({})",
-            quote(&self.name)?,
-            vec!["?"; batch.num_columns()].join(", ")
-        );
+        let insert =
+            format!("INSERT INTO {} VALUES ({})", quote(&self.name)?, vec!["?"; batch.num_columns()].join(", "));
         let mut insert = self.staged.prepare(&insert).map_err(sql)?;
         for piece in cut(batch) {
-            let columns = batch
-                .schema_ref()
-                .fields()
-                .iter()
-                .zip(piece.batch.columns());
-            let columns = columns
-                .map(|(field, column)| storable(field, column))
-                .collect::<Result<Vec<_>>>()?;
+            let columns = batch.schema_ref().fields().iter().zip(piece.batch.columns());
+            let columns = columns.map(|(field, column)| storable(field, column)).collect::<Result<Vec<_>>>()?;
             for row in 0..piece.rows() {
                 insert
-                    .execute(rusqlite::params_from_iter(
-                        columns.iter().map(|column| cell(column, row)),
-                    ))
+                    .execute(rusqlite::params_from_iter(columns.iter().map(|column| cell(column, row))))
                     .map_err(sql)?;
             }
         }
@@ -221,26 +167,15 @@ impl Table {
         }
         let (mut database, name, columns) = (self.connect()?, quote(&self.name)?, &self.columns);
         // With foreign keys on, dropping a table would delete rows of the tables that refer to it.
-        database
-            .pragma_update(None, "foreign_keys", self.mode == Mode::Append)
-            .map_err(sql)?;
-        database
-            .execute(
-                "ATTACH ?1 AS staged",
-                [self.staged_path.to_string_lossy().into_owned()],
-            )
-            .map_err(sql)?;
-        let transaction = database
-            .transaction_with_behavior(TransactionBehavior::Immediate)
-            .map_err(sql)?;
+        database.pragma_update(None, "foreign_keys", self.mode == Mode::Append).map_err(sql)?;
+        database.execute("ATTACH ?1 AS staged", [self.staged_path.to_string_lossy().into_owned()]).map_err(sql)?;
+        let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate).map_err(sql)?;
         let run = |statement: String| transaction.execute(&statement, []).map_err(sql);
         if !self.exists_in(&transaction)? || self.mode == Mode::Overwrite {
             run(format!("DROP TABLE IF EXISTS main.{name}"))?;
             run(format!("CREATE TABLE main.{}", self.definition))?;
         }
-        run(format!(
-            "INSERT INTO main.{name} ({columns}) SELECT * FROM staged.{name}"
-        ))?;
+        run(format!("INSERT INTO main.{name} ({columns}) SELECT * FROM staged.{name}"))?;
         transaction.commit().map_err(sql)?;
         Ok(bytes)
     }
@@ -248,17 +183,11 @@ impl Table {
 
 impl Sink for Table {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.insert(&batch)
-            .map_err(|error| error.in_file(&self.path))
+        self.insert(&batch).map_err(|error| error.in_file(&self.path))
     }
 
     fn finish(self: Box<Self>) -> Result<Outcome> {
         let bytes = self.publish().map_err(|error| error.in_file(&self.path))?;
-        Ok(Outcome {
-            rows: self.rows,
-            bytes,
-            files: vec![self.path.clone()],
-            ..Outcome::default()
-        })
+        Ok(Outcome { rows: self.rows, bytes, files: vec![self.path.clone()], ..Outcome::default() })
     }
 }

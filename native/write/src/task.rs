@@ -43,11 +43,7 @@ pub(crate) struct Window<T> {
 
 impl<T: Send + 'static> Window<T> {
     pub fn new(limit: usize) -> Self {
-        Self {
-            tasks: VecDeque::new(),
-            cost: 0,
-            limit,
-        }
+        Self { tasks: VecDeque::new(), cost: 0, limit }
     }
 
     pub fn cost(&self) -> usize {
@@ -70,14 +66,7 @@ impl<T: Send + 'static> Window<T> {
 
     /// The oldest task's result, if it is there already or the window is over its limit.
     pub fn next_due(&mut self) -> Result<Option<T>> {
-        let is_done = self
-            .tasks
-            .front()
-            .is_some_and(|(_, task)| !task.0.is_empty());
-        if is_done || self.cost > self.limit {
-            self.oldest()
-        } else {
-            Ok(None)
-        }
+        let is_done = self.tasks.front().is_some_and(|(_, task)| !task.0.is_empty());
+        if is_done || self.cost > self.limit { self.oldest() } else { Ok(None) }
     }
 }

@@ -17,10 +17,7 @@ pub(crate) struct Piece {
 
 impl Piece {
     pub fn new(batch: RecordBatch) -> Self {
-        Self {
-            bytes: batch.columns().iter().map(|column| weigh(column)).sum(),
-            batch,
-        }
+        Self { bytes: batch.columns().iter().map(|column| weigh(column)).sum(), batch }
     }
 
     pub fn rows(&self) -> usize {
@@ -30,14 +27,8 @@ impl Piece {
     /// Keeps the first `rows`, and gives the rest. Their bytes are shared out in proportion.
     pub fn split_off(&mut self, rows: usize) -> Self {
         let bytes = self.bytes * rows / self.rows();
-        let rest = Self {
-            batch: self.batch.slice(rows, self.rows() - rows),
-            bytes: self.bytes - bytes,
-        };
-        *self = Self {
-            batch: self.batch.slice(0, rows),
-            bytes,
-        };
+        let rest = Self { batch: self.batch.slice(rows, self.rows() - rows), bytes: self.bytes - bytes };
+        *self = Self { batch: self.batch.slice(0, rows), bytes };
         rest
     }
 }
@@ -56,10 +47,7 @@ pub(crate) fn cut(batch: &RecordBatch) -> Vec<Piece> {
     }
     let mut pieces = Vec::new();
     for start in (0..batch.num_rows()).step_by(PIECE_ROWS) {
-        halve(
-            batch.slice(start, PIECE_ROWS.min(batch.num_rows() - start)),
-            &mut pieces,
-        );
+        halve(batch.slice(start, PIECE_ROWS.min(batch.num_rows() - start)), &mut pieces);
     }
     pieces
 }
@@ -73,18 +61,10 @@ fn weigh(array: &dyn Array) -> usize {
         DataType::Utf8View => rows * 16 + array.as_string_view().total_buffer_bytes_used(),
         DataType::BinaryView => rows * 16 + array.as_binary_view().total_buffer_bytes_used(),
         DataType::FixedSizeBinary(width) => rows * *width as usize,
-        DataType::List(_) => items(
-            array.as_list::<i32>().offsets(),
-            array.as_list::<i32>().values(),
-        ),
+        DataType::List(_) => items(array.as_list::<i32>().offsets(), array.as_list::<i32>().values()),
         DataType::Map(..) => items(array.as_map().offsets(), array.as_map().entries()),
         DataType::FixedSizeList(..) => weigh(array.as_fixed_size_list().values()),
-        DataType::Struct(_) => array
-            .as_struct()
-            .columns()
-            .iter()
-            .map(|child| weigh(child))
-            .sum(),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|child| weigh(child)).sum(),
         other => rows * other.primitive_width().unwrap_or(1),
     };
     values + ARRAY_BYTES

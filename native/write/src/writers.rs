@@ -32,26 +32,14 @@ impl Sink for Writer {
         if !self.has_columns && batch.num_rows() > 0 {
             bail!("rows without columns cannot be written");
         }
-        self.router
-            .push(&batch)
-            .map_err(|error| error.in_file(&self.path))
+        self.router.push(&batch).map_err(|error| error.in_file(&self.path))
     }
 
     fn finish(self: Box<Self>) -> Result<Outcome> {
-        let Self {
-            router,
-            path,
-            has_columns,
-        } = *self;
-        let (files, binary) = router
-            .finish(has_columns)
-            .map_err(|error| error.in_file(&path))?;
+        let Self { router, path, has_columns } = *self;
+        let (files, binary) = router.finish(has_columns).map_err(|error| error.in_file(&path))?;
         let whole_path = |file: &WrittenFile| {
-            if file.path.is_empty() {
-                path.clone()
-            } else {
-                format!("{}/{}", path.trim_end_matches('/'), file.path)
-            }
+            if file.path.is_empty() { path.clone() } else { format!("{}/{}", path.trim_end_matches('/'), file.path) }
         };
         Ok(Outcome {
             rows: files.iter().map(|file| file.rows).sum(),
@@ -64,34 +52,12 @@ impl Sink for Writer {
 }
 
 /// A directory of files. A schema without columns stands for an input with no batch at all.
-pub fn dataset(
-    root: &str,
-    storage: &Storage,
-    schema: &Schema,
-    mode: Mode,
-    options: &Options,
-) -> Result<Box<dyn Sink>> {
+pub fn dataset(root: &str, storage: &Storage, schema: &Schema, mode: Mode, options: &Options) -> Result<Box<dyn Sink>> {
     let claim = Claim::new(mode, options);
-    let unkeyed = Options {
-        format: options.format,
-        ..Options::default()
-    };
-    let options = if schema.fields().is_empty() {
-        &unkeyed
-    } else {
-        options
-    };
+    let unkeyed = Options { format: options.format, ..Options::default() };
+    let options = if schema.fields().is_empty() { &unkeyed } else { options };
     let target = || target::directory(root, storage, Some(claim.clone()));
-    Writer::start(
-        root,
-        schema,
-        Router::new(
-            schema,
-            options,
-            Naming::parts(options.extension(), false),
-            &target,
-        ),
-    )
+    Writer::start(root, schema, Router::new(schema, options, Naming::parts(options.extension(), false), &target))
 }
 
 /// One file, or one `table` of a SQLite database.
@@ -103,9 +69,7 @@ pub fn file(
     table: Option<String>,
     options: Options,
 ) -> Result<Box<dyn Sink>> {
-    let options = &check_columns(schema)
-        .and_then(|()| options.for_file(path))
-        .map_err(|error| error.in_file(path))?;
+    let options = &check_columns(schema).and_then(|()| options.for_file(path)).map_err(|error| error.in_file(path))?;
     if options.format == FileFormat::Sqlite {
         return options
             .check()
@@ -113,30 +77,17 @@ pub fn file(
             .map_err(|error| error.in_file(path));
     }
     let target = || match (mode, &table) {
-        (_, Some(_)) => bail!(
-            "option :table does not apply to the format :{}",
-            options.format.name()
-        ),
-        (Mode::Append, _) => bail!(
-            "mode: :append cannot add to one file; append to a directory with Dataset.write/3"
-        ),
+        (_, Some(_)) => bail!("option :table does not apply to the format :{}", options.format.name()),
+        (Mode::Append, _) => bail!("mode: :append cannot add to one file; append to a directory with Dataset.write/3"),
         _ => target::file(path, storage, mode),
     };
-    Writer::start(
-        path,
-        schema,
-        Router::new(schema, options, Naming::Single, &target),
-    )
+    Writer::start(path, schema, Router::new(schema, options, Naming::Single, &target))
 }
 
 /// One file, which ends up in [`Outcome::binary`].
 pub fn binary(schema: &Schema, options: &Options) -> Result<Box<dyn Sink>> {
     check_columns(schema)?;
-    Writer::start(
-        "binary",
-        schema,
-        Router::new(schema, options, Naming::Single, &|| Ok(target::memory())),
-    )
+    Writer::start("binary", schema, Router::new(schema, options, Naming::Single, &|| Ok(target::memory())))
 }
 
 fn check_columns(schema: &Schema) -> Result<()> {
@@ -153,37 +104,20 @@ pub struct TableFiles {
 }
 
 impl TableFiles {
-    pub fn create(
-        root: &str,
-        storage: &Storage,
-        schema: SchemaRef,
-        options: &Options,
-    ) -> Result<Self> {
-        let router = Router::new(
-            &schema,
-            options,
-            Naming::parts(options.extension(), true),
-            &|| target::directory(root, storage, None),
-        );
-        Ok(Self {
-            router: router.map_err(|error| error.in_file(root))?,
-            root: root.to_owned(),
-        })
+    pub fn create(root: &str, storage: &Storage, schema: SchemaRef, options: &Options) -> Result<Self> {
+        let router = Router::new(&schema, options, Naming::parts(options.extension(), true), &|| {
+            target::directory(root, storage, None)
+        });
+        Ok(Self { router: router.map_err(|error| error.in_file(root))?, root: root.to_owned() })
     }
 
     /// Columns are matched by position.
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.router
-            .push(&batch)
-            .map_err(|error| error.in_file(&self.root))
+        self.router.push(&batch).map_err(|error| error.in_file(&self.root))
     }
 
     /// The files are whole, synced and under their final names. Without rows there are none.
     pub fn finish(self) -> Result<Vec<WrittenFile>> {
-        Ok(self
-            .router
-            .finish(false)
-            .map_err(|error| error.in_file(&self.root))?
-            .0)
+        Ok(self.router.finish(false).map_err(|error| error.in_file(&self.root))?.0)
     }
 }

@@ -35,39 +35,24 @@ pub fn compact(
                 return Ok(done);
             }
         }
-        bail!(
-            "conflict: other writers changed the files {RESTARTS} times during the compaction; nothing was changed"
-        )
+        bail!("conflict: other writers changed the files {RESTARTS} times during the compaction; nothing was changed")
     };
     compact().map_err(|error| error.in_file(path))
 }
 
 /// None when another writer changed one of the files, so that the copies are out of date.
-fn attempt(
-    table: &Arc<Table>,
-    target_size: u64,
-    options: &Options,
-    run: &Arc<Run>,
-) -> Result<Option<Committed>> {
+fn attempt(table: &Arc<Table>, target_size: u64, options: &Options, run: &Arc<Run>) -> Result<Option<Committed>> {
     let store = &table.store;
     let base = table.snapshot(None)?;
     check_files_writable(&base)?;
-    if base
-        .table_configuration()
-        .is_feature_enabled(&TableFeature::RowTracking)
-    {
-        bail!(
-            "the Delta table needs what ExArrow lacks: compaction with the feature 'rowTracking'"
-        );
+    if base.table_configuration().is_feature_enabled(&TableFeature::RowTracking) {
+        bail!("the Delta table needs what ExArrow lacks: compaction with the feature 'rowTracking'");
     }
     let columns = Arc::new(Columns::of(&base)?);
     let files = Files::of(store, &base, &columns, run)?;
     let groups = groups(&files.live, target_size);
     if groups.is_empty() {
-        return Ok(Some(Committed {
-            version: base.version(),
-            rows: 0,
-        }));
+        return Ok(Some(Committed { version: base.version(), rows: 0 }));
     }
     let mut staged = Staged::new(table);
     let mut copies = Vec::new();
@@ -78,35 +63,22 @@ fn attempt(
     }
     let old = groups.concat();
     let paths = old.iter().map(|file| file.path.as_str()).collect();
-    let landed =
-        Turn::take(table).commit_over(&base, &paths, &mut staged, run, &|turn, snapshot| {
-            let mut transaction = turn.begin(snapshot, UpdateTableOperation::Optimize, false)?;
-            let state = transaction.write_state().map_err(explain)?;
-            for (group, written) in groups.iter().zip(&copies) {
-                for (index, file) in written.files.iter().enumerate() {
-                    let time = group[index.min(group.len() - 1)].time;
-                    transaction.add_files(written.action(store, &state, file, time)?);
-                }
+    let landed = Turn::take(table).commit_over(&base, &paths, &mut staged, run, &|turn, snapshot| {
+        let mut transaction = turn.begin(snapshot, UpdateTableOperation::Optimize, false)?;
+        let state = transaction.write_state().map_err(explain)?;
+        for (group, written) in groups.iter().zip(&copies) {
+            for (index, file) in written.files.iter().enumerate() {
+                let time = group[index.min(group.len() - 1)].time;
+                transaction.add_files(written.action(store, &state, file, time)?);
             }
-            files
-                .actions_for(&old)?
-                .into_iter()
-                .for_each(|action| transaction.remove_files(action));
-            Ok(transaction)
-        })?;
-    Ok(landed.map(|version| Committed {
-        version,
-        rows: copies.iter().map(Written::rows).sum(),
-    }))
+        }
+        files.actions_for(&old)?.into_iter().for_each(|action| transaction.remove_files(action));
+        Ok(transaction)
+    })?;
+    Ok(landed.map(|version| Committed { version, rows: copies.iter().map(Written::rows).sum() }))
 }
 
-fn copy(
-    table: &Table,
-    base: &SnapshotRef,
-    group: &[&LiveFile],
-    into: &mut DataWriter,
-    run: &Arc<Run>,
-) -> Result<()> {
+fn copy(table: &Table, base: &SnapshotRef, group: &[&LiveFile], into: &mut DataWriter, run: &Arc<Run>) -> Result<()> {
     let dataset = Arc::new(dataset_of(&table.store, base, group)?);
     Scanner::new(dataset, ScanOptions::default())?
         .batches(run.clone())
@@ -131,9 +103,7 @@ fn groups(files: &[LiveFile], target_size: u64) -> Vec<Vec<&LiveFile>> {
         // Files of one time are ordered by name, so one of them cannot be renamed without the others.
         for unit in partition.chunk_by(|a, b| a.time == b.time) {
             let size: u64 = unit.iter().map(live_size).sum();
-            if unit.iter().all(|file| file.vector.is_none())
-                && size / unit.len() as u64 >= target_size.div_ceil(2)
-            {
+            if unit.iter().all(|file| file.vector.is_none()) && size / unit.len() as u64 >= target_size.div_ceil(2) {
                 room = None;
                 continue;
             }

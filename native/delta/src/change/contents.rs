@@ -23,9 +23,7 @@ pub struct Entry {
 impl Entry {
     /// A partition's directory is not hidden by a key that starts with `_`.
     pub fn is_hidden(&self) -> bool {
-        self.name
-            .split('/')
-            .any(|part| part.starts_with(['.', '_']) && !part.contains('='))
+        self.name.split('/').any(|part| part.starts_with(['.', '_']) && !part.contains('='))
     }
 }
 
@@ -35,15 +33,8 @@ pub fn list(store: &Store, most: usize) -> Result<Vec<Entry>> {
     if is_remote(&store.root) {
         let location = Location::parse(&store.root, &store.storage)?;
         let entry = |object: object_store::ObjectMeta| {
-            let name = location
-                .url(&object.location)
-                .strip_prefix(&prefix)?
-                .to_owned();
-            Some(Entry {
-                name,
-                size: object.size,
-                modified: object.last_modified.timestamp_millis(),
-            })
+            let name = location.url(&object.location).strip_prefix(&prefix)?.to_owned();
+            Some(Entry { name, size: object.size, modified: object.last_modified.timestamp_millis() })
         };
         return Ok(location.list(most)?.into_iter().filter_map(entry).collect());
     }
@@ -51,11 +42,8 @@ pub fn list(store: &Store, most: usize) -> Result<Vec<Entry>> {
     for found in WalkDir::new(&prefix).min_depth(1) {
         match found.and_then(|found| Ok((found.metadata()?, found))) {
             Ok((metadata, found)) => {
-                if let Some(name) = found
-                    .path()
-                    .to_str()
-                    .and_then(|path| path.strip_prefix(&prefix))
-                    .filter(|_| !metadata.is_dir())
+                if let Some(name) =
+                    found.path().to_str().and_then(|path| path.strip_prefix(&prefix)).filter(|_| !metadata.is_dir())
                 {
                     entries.push(Entry {
                         name: name.to_owned(),
@@ -64,10 +52,7 @@ pub fn list(store: &Store, most: usize) -> Result<Vec<Entry>> {
                     });
                 }
             }
-            Err(error)
-                if error
-                    .io_error()
-                    .is_some_and(|error| error.kind() == ErrorKind::NotFound) => {}
+            Err(error) if error.io_error().is_some_and(|error| error.kind() == ErrorKind::NotFound) => {}
             Err(error) => return Err(invalid!("{error}")),
         }
         if entries.len() == most {
@@ -79,8 +64,5 @@ pub fn list(store: &Store, most: usize) -> Result<Vec<Entry>> {
 
 /// The name of some file that is not hidden.
 pub fn first(store: &Store) -> Result<Option<String>> {
-    Ok(list(store, SAMPLE)?
-        .into_iter()
-        .find(|entry| !entry.is_hidden())
-        .map(|entry| entry.name))
+    Ok(list(store, SAMPLE)?.into_iter().find(|entry| !entry.is_hidden()).map(|entry| entry.name))
 }

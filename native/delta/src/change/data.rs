@@ -25,15 +25,9 @@ use crate::log::store::Store;
 pub fn check_files_writable(snapshot: &Snapshot) -> Result<()> {
     check_writable(snapshot)?;
     let table = snapshot.table_configuration();
-    let wants_keys_in_files = [
-        TableFeature::MaterializePartitionColumns,
-        TableFeature::IcebergCompatV2,
-        TableFeature::IcebergCompatV3,
-    ];
-    match wants_keys_in_files
-        .iter()
-        .find(|feature| table.is_feature_enabled(feature))
-    {
+    let wants_keys_in_files =
+        [TableFeature::MaterializePartitionColumns, TableFeature::IcebergCompatV2, TableFeature::IcebergCompatV3];
+    match wants_keys_in_files.iter().find(|feature| table.is_feature_enabled(feature)) {
         Some(feature) if !table.logical_partition_columns().is_empty() => {
             bail!("the Delta table needs what ExArrow lacks: writing with the feature '{feature}'")
         }
@@ -50,52 +44,27 @@ pub struct DataWriter {
 impl DataWriter {
     /// `options` has logical names. The table's own keys take the place of its `partition_by`.
     pub fn create(store: &Store, columns: &Arc<Columns>, options: &Options) -> Result<Self> {
-        let physical = |name: &String| {
-            Ok(columns
-                .physical_name(field_named(&columns.fields, name)?)
-                .to_owned())
-        };
+        let physical = |name: &String| Ok(columns.physical_name(field_named(&columns.fields, name)?).to_owned());
         let options = Options {
             partition_by: columns.keys.iter().map(physical).collect::<Result<_>>()?,
-            bloom_filters: options
-                .bloom_filters
-                .iter()
-                .map(physical)
-                .collect::<Result<_>>()?,
+            bloom_filters: options.bloom_filters.iter().map(physical).collect::<Result<_>>()?,
             ..options.clone()
         };
-        let stored = Arc::new(Schema::new(
-            columns
-                .fields
-                .iter()
-                .map(|field| columns.stored(field))
-                .collect::<Vec<_>>(),
-        ));
+        let stored =
+            Arc::new(Schema::new(columns.fields.iter().map(|field| columns.stored(field)).collect::<Vec<_>>()));
         let files = TableFiles::create(&store.root, &store.storage, stored.clone(), &options)?;
-        Ok(Self {
-            columns: columns.clone(),
-            stored,
-            files,
-        })
+        Ok(Self { columns: columns.clone(), stored, files })
     }
 
     /// `batch` has the table's columns under logical names, in any order.
     pub fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         let store = |(column, stored): (&FieldRef, &FieldRef)| {
             let values = batch.column(batch.schema_ref().index_of(column.name())?);
-            self.stored_values(values, column, stored).map_err(|error| {
-                invalid!("column {:?} does not fit the table: {error}", column.name())
-            })
+            self.stored_values(values, column, stored)
+                .map_err(|error| invalid!("column {:?} does not fit the table: {error}", column.name()))
         };
-        let arrays = self
-            .columns
-            .fields
-            .iter()
-            .zip(self.stored.fields())
-            .map(store)
-            .collect::<Result<_>>()?;
-        self.files
-            .push(batch_of(self.stored.clone(), arrays, batch.num_rows())?)
+        let arrays = self.columns.fields.iter().zip(self.stored.fields()).map(store).collect::<Result<_>>()?;
+        self.files.push(batch_of(self.stored.clone(), arrays, batch.num_rows())?)
     }
 
     fn stored_values(&self, values: &ArrayRef, column: &Field, stored: &Field) -> Result<ArrayRef> {
@@ -104,9 +73,7 @@ impl DataWriter {
             bail!("it has nil, which the table does not allow");
         }
         if self.columns.keys.contains(column.name())
-            && values
-                .as_string_view_opt()
-                .is_some_and(|keys| keys.iter().any(|key| key == Some("")))
+            && values.as_string_view_opt().is_some_and(|keys| keys.iter().any(|key| key == Some("")))
         {
             bail!("Delta would read an empty string in a partition key as nil; replace it");
         }
@@ -118,11 +85,7 @@ impl DataWriter {
         for file in &files {
             staged.files.push(store.url_of(&file.path)?);
         }
-        Ok(Written {
-            columns: self.columns,
-            stored: self.stored,
-            files,
-        })
+        Ok(Written { columns: self.columns, stored: self.stored, files })
     }
 }
 
@@ -149,47 +112,26 @@ impl Written {
         let context = context_for(state, &self.columns, &file.partition)?;
         for key in self.columns.key_fields() {
             // A value that could not be read back, such as a time in the year 10000, would break the table.
-            let value = context
-                .physical_partition_values()
-                .get(self.columns.physical_name(key))
-                .and_then(Option::as_deref);
+            let value =
+                context.physical_partition_values().get(self.columns.physical_name(key)).and_then(Option::as_deref);
             parse_key(key, StringViewArray::from(vec![value]))?;
         }
         let statistics = statistics(file, &self.stored, state.stats_columns())?;
-        let described = DataFileMetadata::new(
-            FileMeta::new(store.url_of(&file.path)?, time, file.size),
-            statistics,
-        );
+        let described = DataFileMetadata::new(FileMeta::new(store.url_of(&file.path)?, time, file.size), statistics);
         build_add_file_metadata(described, &context).map_err(explain)
     }
 }
 
 /// The kernel's context for the partition whose values are the first row of `partition`.
-pub fn context_for(
-    state: &Arc<WriteState>,
-    columns: &Columns,
-    partition: &RecordBatch,
-) -> Result<BoundWriteContext> {
+pub fn context_for(state: &Arc<WriteState>, columns: &Columns, partition: &RecordBatch) -> Result<BoundWriteContext> {
     let value = |(key, values): (&FieldRef, &ArrayRef)| {
         let values = match key.data_type() {
             plain @ (DataType::Utf8 | DataType::Binary) => arrow::compute::cast(values, plain)?,
             _ => values.clone(),
         };
-        Ok((
-            key.name().clone(),
-            extract_primitive_scalar(&values, 0).map_err(explain)?,
-        ))
+        Ok((key.name().clone(), extract_primitive_scalar(&values, 0).map_err(explain)?))
     };
-    let values = columns
-        .key_fields()
-        .zip(partition.columns())
-        .map(value)
-        .collect::<Result<HashMap<_, _>>>()?;
+    let values = columns.key_fields().zip(partition.columns()).map(value).collect::<Result<HashMap<_, _>>>()?;
     let builder = state.write_context_builder();
-    if values.is_empty() {
-        builder.build()
-    } else {
-        builder.with_partition_values(values).build()
-    }
-    .map_err(explain)
+    if values.is_empty() { builder.build() } else { builder.with_partition_values(values).build() }.map_err(explain)
 }

@@ -31,9 +31,7 @@ pub struct Definition {
 impl Definition {
     pub fn new(rows: &Schema, keys: &[String]) -> Result<Self> {
         if rows.fields().is_empty() {
-            bail!(
-                "a new table needs columns, but there are no batches; give them in option :schema"
-            );
+            bail!("a new table needs columns, but there are no batches; give them in option :schema");
         }
         let fields = rows
             .fields()
@@ -43,52 +41,28 @@ impl Definition {
         for key in keys {
             let data_type = field_named(&fields, key)?.data_type();
             if data_type.is_nested() || *data_type == DataType::BinaryView {
-                bail!(
-                    "column {key:?} is {}, which cannot be in :partition_by",
-                    Describe(data_type)
-                );
+                bail!("column {key:?} is {}, which cannot be in :partition_by", Describe(data_type));
             }
         }
         let (schema, mapping) = if fields.iter().any(|field| needs_mapping(field)) {
-            let named = Schema::new(
-                fields
-                    .iter()
-                    .map(|field| with_physical_names(field))
-                    .collect::<Fields>(),
-            );
-            let schema =
-                assign_column_mapping_metadata(&StructType::try_from_arrow(&named)?, &mut 0, false);
+            let named = Schema::new(fields.iter().map(|field| with_physical_names(field)).collect::<Fields>());
+            let schema = assign_column_mapping_metadata(&StructType::try_from_arrow(&named)?, &mut 0, false);
             (schema.map_err(explain)?, ColumnMappingMode::Name)
         } else {
-            (
-                StructType::try_from_arrow(&Schema::new(fields))?,
-                ColumnMappingMode::None,
-            )
+            (StructType::try_from_arrow(&Schema::new(fields))?, ColumnMappingMode::None)
         };
-        Ok(Self {
-            columns: Arc::new(Columns::new(&schema, keys.to_vec(), mapping)?),
-            schema: Arc::new(schema),
-        })
+        Ok(Self { columns: Arc::new(Columns::new(&schema, keys.to_vec(), mapping)?), schema: Arc::new(schema) })
     }
 
     /// None when another writer has created the table first.
-    pub fn begin(
-        &self,
-        store: &Store,
-        committer: Box<dyn Committer>,
-    ) -> Result<Option<CreateTableTransaction>> {
+    pub fn begin(&self, store: &Store, committer: Box<dyn Committer>) -> Result<Option<CreateTableTransaction>> {
         let mut properties = vec![("delta.enableDeletionVectors", "true")];
         if self.columns.mapping == ColumnMappingMode::Name {
             properties.push(("delta.columnMapping.mode", "name"));
         }
         let keys = &self.columns.keys;
-        let layout = if keys.is_empty() {
-            DataLayout::None
-        } else {
-            DataLayout::partitioned(keys)
-        };
-        let builder = create_table(&store.url, self.schema.clone(), ENGINE, true)
-            .with_table_properties(properties);
+        let layout = if keys.is_empty() { DataLayout::None } else { DataLayout::partitioned(keys) };
+        let builder = create_table(&store.url, self.schema.clone(), ENGINE, true).with_table_properties(properties);
         match builder.with_data_layout(layout).build(store, committer) {
             Err(KernelError::TableAlreadyExistsAtPath(_)) => Ok(None),
             built => built.map(Some).map_err(explain),
@@ -99,22 +73,13 @@ impl Definition {
 /// Checks `rows` against the table's columns, by name. Gives the schema that batches should have:
 /// their own, but with the table's type where they had only nils to tell it by.
 pub fn accepted(rows: &Schema, columns: &Columns) -> Result<Schema> {
-    if let Some(missing) = columns
-        .fields
-        .iter()
-        .find(|column| rows.fields().find(column.name()).is_none())
-    {
-        bail!(
-            "schema mismatch: the rows lack the table's column {:?}",
-            missing.name()
-        );
+    if let Some(missing) = columns.fields.iter().find(|column| rows.fields().find(column.name()).is_none()) {
+        bail!("schema mismatch: the rows lack the table's column {:?}", missing.name());
     }
     let accept = |field: &FieldRef| {
         let name = field.name();
-        let (_, column) = columns
-            .fields
-            .find(name)
-            .ok_or_else(|| invalid!("schema mismatch: the table has no column {name:?}"))?;
+        let (_, column) =
+            columns.fields.find(name).ok_or_else(|| invalid!("schema mismatch: the table has no column {name:?}"))?;
         let (has, wanted) = (held_column(field, true)?, canonical(column.data_type())?);
         if !is_same(&has, &wanted) {
             bail!(
@@ -123,36 +88,19 @@ pub fn accepted(rows: &Schema, columns: &Columns) -> Result<Schema> {
                 Describe(&wanted)
             );
         }
-        Ok(Field::new(
-            name,
-            if has == wanted {
-                field.data_type().clone()
-            } else {
-                wanted
-            },
-            true,
-        ))
+        Ok(Field::new(name, if has == wanted { field.data_type().clone() } else { wanted }, true))
     };
-    Ok(Schema::new(
-        rows.fields()
-            .iter()
-            .map(accept)
-            .collect::<Result<Fields>>()?,
-    ))
+    Ok(Schema::new(rows.fields().iter().map(accept).collect::<Result<Fields>>()?))
 }
 
 fn is_same(has: &DataType, wanted: &DataType) -> bool {
     use DataType::*;
     match (has, wanted) {
         (Null, _) => true,
-        (List(has), List(wanted)) | (Map(has, _), Map(wanted, _)) => {
-            is_same(has.data_type(), wanted.data_type())
-        }
+        (List(has), List(wanted)) | (Map(has, _), Map(wanted, _)) => is_same(has.data_type(), wanted.data_type()),
         (Struct(has), Struct(wanted)) => {
             let is_shared = |field: &FieldRef| {
-                wanted
-                    .find(field.name())
-                    .is_some_and(|(_, other)| is_same(field.data_type(), other.data_type()))
+                wanted.find(field.name()).is_some_and(|(_, other)| is_same(field.data_type(), other.data_type()))
             };
             has.len() == wanted.len() && has.iter().all(is_shared)
         }
@@ -175,8 +123,9 @@ fn held(data_type: &DataType, allows_null: bool) -> Result<DataType, &'static st
     use DataType::*;
     let inner = |field: &Field| held(field.data_type(), allows_null);
     Ok(match data_type {
-        Boolean | Int8 | Int16 | Int32 | Int64 | Float32 | Float64 | Utf8View | BinaryView
-        | Date32 => data_type.clone(),
+        Boolean | Int8 | Int16 | Int32 | Int64 | Float32 | Float64 | Utf8View | BinaryView | Date32 => {
+            data_type.clone()
+        }
         UInt8 => Int16,
         UInt16 => Int32,
         UInt32 => Int64,
@@ -196,14 +145,9 @@ fn held(data_type: &DataType, allows_null: bool) -> Result<DataType, &'static st
         Null => return Err("give its type in option :schema"),
         List(item) | FixedSizeList(item, _) => list_of(inner(item)?),
         Struct(fields) if !fields.is_empty() => struct_of(
-            fields
-                .iter()
-                .map(|field| Ok((field.name().clone(), inner(field)?)))
-                .collect::<Result<Vec<_>, &str>>()?,
+            fields.iter().map(|field| Ok((field.name().clone(), inner(field)?))).collect::<Result<Vec<_>, &str>>()?,
         ),
-        Map(entries, _) if let Struct(pair) = entries.data_type() => {
-            map_of(inner(&pair[0])?, inner(&pair[1])?)
-        }
+        Map(entries, _) if let Struct(pair) = entries.data_type() => map_of(inner(&pair[0])?, inner(&pair[1])?),
         _ => return Err("cast it to an integer or a string, or leave it out"),
     })
 }
@@ -220,19 +164,11 @@ fn needs_mapping(field: &Field) -> bool {
 /// The names follow from the logical ones, so that writers who race to create a table agree.
 fn with_physical_names(field: &Field) -> FieldRef {
     let data_type = match field.data_type() {
-        DataType::Struct(fields) => DataType::Struct(
-            fields
-                .iter()
-                .map(|field| with_physical_names(field))
-                .collect(),
-        ),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| with_physical_names(field)).collect()),
         DataType::List(item) => DataType::List(with_physical_names(item)),
         DataType::Map(entries, sorted) => DataType::Map(with_physical_names(entries), *sorted),
         other => other.clone(),
     };
-    let name = HashMap::from([(
-        PHYSICAL_NAME.to_owned(),
-        escape(field.name()).replace('=', "%3D"),
-    )]);
+    let name = HashMap::from([(PHYSICAL_NAME.to_owned(), escape(field.name()).replace('=', "%3D"))]);
     Arc::new(field.clone().with_data_type(data_type).with_metadata(name))
 }

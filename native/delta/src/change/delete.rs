@@ -26,47 +26,31 @@ use crate::log::table::{Table, id_of};
 use crate::read::format::Delta;
 
 /// Deletes the matching rows of the newest version. Starts over if their files are replaced.
-pub fn delete_where(
-    path: &str,
-    storage: &Storage,
-    filter: Expr,
-    run: &Arc<Run>,
-) -> Result<Committed> {
+pub fn delete_where(path: &str, storage: &Storage, filter: Expr, run: &Arc<Run>) -> Result<Committed> {
     let selection = Selection::Where(filter);
     for _ in 0..RESTARTS {
         let dataset = crate::open(path, None, storage.clone(), run)?;
-        if let Some(done) =
-            delete(Arc::new(dataset), &selection, run).map_err(|error| error.in_file(path))?
-        {
+        if let Some(done) = delete(Arc::new(dataset), &selection, run).map_err(|error| error.in_file(path))? {
             return Ok(done);
         }
     }
-    Err(invalid!("conflict: other writers replaced the files {RESTARTS} times during the delete; nothing was deleted").in_file(path))
+    Err(invalid!("conflict: other writers replaced the files {RESTARTS} times during the delete; nothing was deleted")
+        .in_file(path))
 }
 
 /// Deletes from the newest version the rows that are selected in the snapshot `dataset`.
-pub fn delete_from_snapshot(
-    dataset: Arc<Dataset>,
-    selection: &Selection,
-    run: &Arc<Run>,
-) -> Result<Committed> {
+pub fn delete_from_snapshot(dataset: Arc<Dataset>, selection: &Selection, run: &Arc<Run>) -> Result<Committed> {
     let root = dataset.root.clone();
     let stale = || {
         invalid!(
             "conflict: the table was compacted or overwritten since this dataset was opened; nothing was deleted, so open it again"
         )
     };
-    delete(dataset, selection, run)
-        .and_then(|done| done.ok_or_else(stale))
-        .map_err(|error| error.in_file(&root))
+    delete(dataset, selection, run).and_then(|done| done.ok_or_else(stale)).map_err(|error| error.in_file(&root))
 }
 
 /// None when the table no longer has a file with a selected row.
-fn delete(
-    dataset: Arc<Dataset>,
-    selection: &Selection,
-    run: &Arc<Run>,
-) -> Result<Option<Committed>> {
+fn delete(dataset: Arc<Dataset>, selection: &Selection, run: &Arc<Run>) -> Result<Option<Committed>> {
     let table = Arc::new(Table::at(&dataset.root, &dataset.storage)?);
     let store = &table.store;
     let table_id = Delta::from_settings(dataset.format.settings())?.table_id;
@@ -77,10 +61,7 @@ fn delete(
     loop {
         let base = table.snapshot(None)?;
         check_deletable(&base, &table_id)?;
-        let unchanged = Some(Committed {
-            version: base.version(),
-            rows: 0,
-        });
+        let unchanged = Some(Committed { version: base.version(), rows: 0 });
         let Some(first) = marks.keys().next() else {
             return Ok(unchanged);
         };
@@ -95,25 +76,14 @@ fn delete(
         let rows = changes.iter().map(|change| change.added).sum();
         let changed: Vec<&LiveFile> = changes.iter().map(|change| change.file).collect();
         let mut staged = Staged::new(&table);
-        let state = turn
-            .begin(&base, UpdateTableOperation::Delete, false)?
-            .write_state()
-            .map_err(explain)?;
+        let state = turn.begin(&base, UpdateTableOperation::Delete, false)?.write_state().map_err(explain)?;
         let partition = dataset.partitions.slice(*first, 1);
-        let vectors = write_vectors(
-            store,
-            &context_for(&state, &columns, &partition)?,
-            changes,
-            &mut staged,
-        )?;
+        let vectors = write_vectors(store, &context_for(&state, &columns, &partition)?, changes, &mut staged)?;
         let paths = changed.iter().map(|file| file.path.as_str()).collect();
         let landed = turn.commit_over(&base, &paths, &mut staged, run, &|turn, snapshot| {
             let mut transaction = turn.begin(snapshot, UpdateTableOperation::Delete, false)?;
             transaction
-                .update_deletion_vectors(
-                    vectors.clone(),
-                    files.actions_for(&changed)?.into_iter().map(Ok),
-                )
+                .update_deletion_vectors(vectors.clone(), files.actions_for(&changed)?.into_iter().map(Ok))
                 .map_err(explain)?;
             Ok(transaction)
         })?;
@@ -128,10 +98,7 @@ fn check_deletable(snapshot: &Snapshot, table_id: &str) -> Result<()> {
         bail!("conflict: the table was removed and created again since this dataset was opened");
     }
     check_writable(snapshot)?;
-    if !snapshot
-        .table_configuration()
-        .is_feature_enabled(&TableFeature::DeletionVectors)
-    {
+    if !snapshot.table_configuration().is_feature_enabled(&TableFeature::DeletionVectors) {
         bail!(
             "the table does not have the deletionVectors feature, which deletes need; set its property delta.enableDeletionVectors to true, or overwrite it with the rows to keep"
         );

@@ -28,12 +28,7 @@ pub enum Selection {
 pub type Marks = BTreeMap<usize, RoaringTreemap>;
 
 impl Selection {
-    pub(super) fn marks(
-        &self,
-        store: &Store,
-        dataset: &Arc<Dataset>,
-        run: &Arc<Run>,
-    ) -> Result<Marks> {
+    pub(super) fn marks(&self, store: &Store, dataset: &Arc<Dataset>, run: &Arc<Run>) -> Result<Marks> {
         match self {
             Self::Where(filter) => matching(dataset, filter, run),
             Self::Rows(positions) => at_positions(store, dataset, positions, run),
@@ -50,15 +45,8 @@ fn matching(dataset: &Arc<Dataset>, filter: &Expr, run: &Arc<Run>) -> Result<Mar
     let mut marks = Marks::new();
     for emitted in Scanner::new(dataset.clone(), options)?.batches(run.clone()) {
         let emitted = emitted?;
-        let positions = emitted
-            .batch
-            .column(0)
-            .as_primitive::<UInt64Type>()
-            .values();
-        marks
-            .entry(emitted.fragment)
-            .or_default()
-            .extend(positions.iter().copied());
+        let positions = emitted.batch.column(0).as_primitive::<UInt64Type>().values();
+        marks.entry(emitted.fragment).or_default().extend(positions.iter().copied());
     }
     Ok(marks)
 }
@@ -71,20 +59,14 @@ fn at_positions(
     run: &Arc<Run>,
 ) -> Result<Marks> {
     let counts = map_files(&dataset.root, &dataset.fragments, |fragment| {
-        let count = dataset
-            .format
-            .row_count(dataset, fragment, run)
-            .map_err(|error| error.in_file(&fragment.path))?;
+        let count = dataset.format.row_count(dataset, fragment, run).map_err(|error| error.in_file(&fragment.path))?;
         count.ok_or_else(|| invalid!("the number of rows is not known").in_file(&fragment.path))
     })?;
     let total: u64 = counts.iter().sum();
     let mut wanted = RoaringTreemap::new();
     for (range, step) in positions {
         if *range.end() >= total {
-            bail!(
-                "position {} in option :rows is out of range: the dataset has {total} rows",
-                range.end()
-            );
+            bail!("position {} in option :rows is out of range: the dataset has {total} rows", range.end());
         }
         if *step > 1 {
             wanted.extend(range.clone().step_by(*step));
@@ -98,17 +80,11 @@ fn at_positions(
         if wanted.peek().is_some_and(|position| *position < end) {
             run.check()?;
             let vector = details::decode(&dataset.fragments[index])?.vector;
-            let deleted = vector
-                .map(|vector| read_vector(store, &vector))
-                .transpose()?
-                .unwrap_or_default();
+            let deleted = vector.map(|vector| read_vector(store, &vector)).transpose()?.unwrap_or_default();
             let (mut deleted, mut skipped) = (deleted.into_iter().peekable(), 0);
             let marked = marks.entry(index).or_default();
             while let Some(position) = wanted.next_if(|position| *position < end) {
-                while deleted
-                    .next_if(|gone| *gone <= position - start + skipped)
-                    .is_some()
-                {
+                while deleted.next_if(|gone| *gone <= position - start + skipped).is_some() {
                     skipped += 1;
                 }
                 marked.insert(position - start + skipped);

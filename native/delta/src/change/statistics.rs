@@ -33,49 +33,25 @@ struct Footer<'a> {
     leaves: HashMap<&'a [String], usize>,
 }
 
-pub fn statistics(
-    file: &WrittenFile,
-    stored: &Schema,
-    wanted: &[ColumnName],
-) -> Result<StructArray> {
-    let mut parts: Vec<(String, ArrayRef)> = vec![(
-        "numRecords".to_owned(),
-        Arc::new(Int64Array::from(vec![file.rows as i64])),
-    )];
+pub fn statistics(file: &WrittenFile, stored: &Schema, wanted: &[ColumnName]) -> Result<StructArray> {
+    let mut parts: Vec<(String, ArrayRef)> =
+        vec![("numRecords".to_owned(), Arc::new(Int64Array::from(vec![file.rows as i64])))];
     if let Some(metadata) = file.metadata.as_deref() {
         let wanted: HashSet<&[String]> = wanted.iter().map(ColumnName::path).collect();
-        let leaves = metadata
-            .file_metadata()
-            .schema_descr()
-            .columns()
-            .iter()
-            .map(|leaf| leaf.path().parts())
-            .zip(0..);
-        let footer = Footer {
-            metadata,
-            leaves: leaves.filter(|(path, _)| wanted.contains(path)).collect(),
-        };
-        let sections = SECTIONS
-            .into_iter()
-            .zip(footer.of_fields(stored.fields(), &[])?);
+        let leaves = metadata.file_metadata().schema_descr().columns().iter().map(|leaf| leaf.path().parts()).zip(0..);
+        let footer = Footer { metadata, leaves: leaves.filter(|(path, _)| wanted.contains(path)).collect() };
+        let sections = SECTIONS.into_iter().zip(footer.of_fields(stored.fields(), &[])?);
         parts.extend(sections.filter_map(|(name, values)| Some((name.to_owned(), values?))));
     }
     // The footer's bounds may be wider than the values. Saying so also keeps the kernel from
     // reprinting them at the first delete, which it does through floats.
-    parts.push((
-        "tightBounds".to_owned(),
-        Arc::new(BooleanArray::from(vec![false])),
-    ));
+    parts.push(("tightBounds".to_owned(), Arc::new(BooleanArray::from(vec![false]))));
     Ok(one_row(parts))
 }
 
 fn one_row(parts: Vec<(String, ArrayRef)>) -> StructArray {
-    let column = |(name, array): (String, ArrayRef)| {
-        (
-            Arc::new(Field::new(name, array.data_type().clone(), true)),
-            array,
-        )
-    };
+    let column =
+        |(name, array): (String, ArrayRef)| (Arc::new(Field::new(name, array.data_type().clone(), true)), array);
     parts.into_iter().map(column).collect::<Vec<_>>().into()
 }
 
@@ -98,28 +74,19 @@ impl Footer<'_> {
 
     fn of_leaf(&self, field: &Field, leaf: usize) -> Result<Values> {
         let groups = self.metadata.row_groups();
-        let converter = StatisticsConverter::from_column_index(
-            leaf,
-            field,
-            self.metadata.file_metadata().schema_descr(),
-        )?;
+        let converter =
+            StatisticsConverter::from_column_index(leaf, field, self.metadata.file_metadata().schema_descr())?;
         let converter = converter.with_missing_null_counts_as_zero(false);
         let nulls = converter.row_group_null_counts(groups)?;
         if nulls.null_count() > 0 {
             return Ok(Values::default());
         }
-        let null_count: ArrayRef = Arc::new(Int64Array::from(vec![
-            nulls.values().iter().sum::<u64>() as i64,
-        ]));
-        let (mins, maxes) = (
-            converter.row_group_mins(groups)?,
-            converter.row_group_maxes(groups)?,
-        );
+        let null_count: ArrayRef = Arc::new(Int64Array::from(vec![nulls.values().iter().sum::<u64>() as i64]));
+        let (mins, maxes) = (converter.row_group_mins(groups)?, converter.row_group_maxes(groups)?);
         let nans = converter.row_group_nan_counts(groups)?;
         // Parquet's bounds leave NaN out, but Delta's readers take it for the greatest value.
         let is_bounded = |group: usize| {
-            let has_no_nan = !field.data_type().is_floating()
-                || (nans.is_valid(group) && nans.value(group) == 0);
+            let has_no_nan = !field.data_type().is_floating() || (nans.is_valid(group) && nans.value(group) == 0);
             nulls.value(group) == groups[group].num_rows() as u64
                 || (mins.is_valid(group) && maxes.is_valid(group) && has_no_nan)
         };
@@ -146,11 +113,7 @@ fn rounded_up(maxes: &ArrayRef) -> ArrayRef {
 
 fn is_printable(bounds: &ArrayRef) -> bool {
     match bounds.data_type() {
-        DataType::Date32 => bounds
-            .as_primitive::<Date32Type>()
-            .iter()
-            .flatten()
-            .all(|day| DAYS.contains(&day.into())),
+        DataType::Date32 => bounds.as_primitive::<Date32Type>().iter().flatten().all(|day| DAYS.contains(&day.into())),
         DataType::Timestamp(..) => bounds
             .as_primitive::<TimestampMicrosecondType>()
             .iter()
@@ -166,8 +129,7 @@ fn extremes(values: ArrayRef) -> Result<[Option<ArrayRef>; 2]> {
     let schema = StructType::try_from_arrow(batch.schema())?;
     let found = collect_stats(&batch, &[ColumnName::new(["value"])], &schema).map_err(explain)?;
     let bound = |section: &str| {
-        Some(found.column_by_name(section)?.as_struct().column(0).clone())
-            .filter(|bound| bound.is_valid(0))
+        Some(found.column_by_name(section)?.as_struct().column(0).clone()).filter(|bound| bound.is_valid(0))
     };
     Ok([bound(SECTIONS[1]), bound(SECTIONS[2])])
 }

@@ -40,13 +40,7 @@ pub struct Vacuumed {
     pub bytes: u64,
 }
 
-pub fn vacuum(
-    path: &str,
-    storage: &Storage,
-    retention: &Retention,
-    dry_run: bool,
-    run: &Run,
-) -> Result<Vacuumed> {
+pub fn vacuum(path: &str, storage: &Storage, retention: &Retention, dry_run: bool, run: &Run) -> Result<Vacuumed> {
     let vacuum = || {
         let table = Table::at(path, storage)?;
         let store = &table.store;
@@ -57,24 +51,16 @@ pub fn vacuum(
         let entries = contents::list(store, usize::MAX)?;
         let snapshot = table.snapshot(None)?;
         let needed = Needed::of(store, &snapshot, &entries, cutoff, run)?;
-        let is_spare = |entry: &&Entry| {
-            entry.modified <= cutoff && is_table_file(entry) && !needed.has(&entry.name)
-        };
+        let is_spare = |entry: &&Entry| entry.modified <= cutoff && is_table_file(entry) && !needed.has(&entry.name);
         let mut spare: Vec<&Entry> = entries.iter().filter(is_spare).collect();
         spare.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         if !dry_run {
             map_files(&store.root, &spare, |entry| {
                 run.check()?;
-                store
-                    .storage_handler()
-                    .delete(&store.url_of(&entry.name)?)
-                    .map_err(explain)
+                store.storage_handler().delete(&store.url_of(&entry.name)?).map_err(explain)
             })?;
         }
-        let files = spare
-            .iter()
-            .map(|entry| format!("{}/{}", store.root, entry.name))
-            .collect();
+        let files = spare.iter().map(|entry| format!("{}/{}", store.root, entry.name)).collect();
         Ok::<_, ex_arrow_scan::Error>(Vacuumed {
             version: snapshot.version(),
             files,
@@ -86,10 +72,7 @@ pub fn vacuum(
 
 fn checked_period(snapshot: &SnapshotRef, retention: &Retention) -> Result<Duration> {
     check_writable(snapshot)?;
-    let safe = snapshot
-        .table_properties()
-        .deleted_file_retention_duration
-        .unwrap_or(WEEK);
+    let safe = snapshot.table_properties().deleted_file_retention_duration.unwrap_or(WEEK);
     let period = retention.period.unwrap_or(safe);
     if period < safe && !retention.force {
         bail!(
@@ -103,8 +86,7 @@ fn checked_period(snapshot: &SnapshotRef, retention: &Retention) -> Result<Durat
 /// Whatever else people keep in the directory is not ours to remove.
 fn is_table_file(entry: &Entry) -> bool {
     let name = file_name(&entry.name);
-    let is_known = name.ends_with(".parquet")
-        || (name.starts_with("deletion_vector_") && name.ends_with(".bin"));
+    let is_known = name.ends_with(".parquet") || (name.starts_with("deletion_vector_") && name.ends_with(".bin"));
     entry.name.starts_with(UNFINISHED) || (is_known && !entry.is_hidden())
 }
 
@@ -123,34 +105,16 @@ struct Needed {
 }
 
 impl Needed {
-    fn of(
-        store: &Store,
-        snapshot: &SnapshotRef,
-        entries: &[Entry],
-        cutoff: i64,
-        run: &Run,
-    ) -> Result<Self> {
+    fn of(store: &Store, snapshot: &SnapshotRef, entries: &[Entry], cutoff: i64, run: &Run) -> Result<Self> {
         let mut needed = Self::default();
         for file in Files::of(store, snapshot, &Columns::of(snapshot)?, run)?.live {
             needed.add(store, file.path, file.vector)?;
         }
         // Checkpoints forget removals after the table's own period, which may be the shorter one.
-        let version = |entry: &Entry| {
-            entry
-                .name
-                .strip_prefix(LOG)?
-                .strip_prefix('/')?
-                .strip_suffix(".json")?
-                .parse::<u64>()
-                .ok()
-        };
-        let recent = removals::in_commits(
-            store,
-            entries
-                .iter()
-                .filter(|entry| entry.modified > cutoff)
-                .filter_map(version),
-        )?;
+        let version =
+            |entry: &Entry| entry.name.strip_prefix(LOG)?.strip_prefix('/')?.strip_suffix(".json")?.parse::<u64>().ok();
+        let recent =
+            removals::in_commits(store, entries.iter().filter(|entry| entry.modified > cutoff).filter_map(version))?;
         let listed = removals::in_snapshot(store, snapshot)?
             .into_iter()
             .filter(|removal| removal.time.is_some_and(|time| time > cutoff));
@@ -158,29 +122,16 @@ impl Needed {
             needed.add(store, removal.path, removal.vector)?;
         }
         let inner_log = format!("/{LOG}/");
-        needed.other_tables.extend(
-            entries
-                .iter()
-                .filter_map(|entry| Some(format!("{}/", entry.name.split_once(&inner_log)?.0))),
-        );
+        needed
+            .other_tables
+            .extend(entries.iter().filter_map(|entry| Some(format!("{}/", entry.name.split_once(&inner_log)?.0))));
         Ok(needed)
     }
 
-    fn add(
-        &mut self,
-        store: &Store,
-        path: String,
-        vector: Option<DeletionVectorDescriptor>,
-    ) -> Result<()> {
-        let vector = vector
-            .map(|vector| vector_path(store, &vector))
-            .transpose()?
-            .flatten();
+    fn add(&mut self, store: &Store, path: String, vector: Option<DeletionVectorDescriptor>) -> Result<()> {
+        let vector = vector.map(|vector| vector_path(store, &vector)).transpose()?.flatten();
         for path in vector.into_iter().chain([path]) {
-            match path
-                .strip_prefix(&store.root)
-                .and_then(|rest| rest.strip_prefix('/'))
-            {
+            match path.strip_prefix(&store.root).and_then(|rest| rest.strip_prefix('/')) {
                 Some(name) => self.names.insert(name.to_owned()),
                 None => self.outside.insert(file_name(&path).to_owned()),
             };
@@ -191,9 +142,6 @@ impl Needed {
     fn has(&self, name: &str) -> bool {
         self.names.contains(name)
             || self.outside.contains(file_name(name))
-            || self
-                .other_tables
-                .iter()
-                .any(|table| name.starts_with(table))
+            || self.other_tables.iter().any(|table| name.starts_with(table))
     }
 }

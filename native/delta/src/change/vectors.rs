@@ -4,9 +4,7 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
-use delta_kernel::actions::deletion_vector_writer::{
-    DeletionVector, StreamingDeletionVectorWriter,
-};
+use delta_kernel::actions::deletion_vector_writer::{DeletionVector, StreamingDeletionVectorWriter};
 use delta_kernel::transaction::BoundWriteContext;
 use delta_kernel::{Engine, KernelResult};
 use ex_arrow_scan::Result;
@@ -40,35 +38,18 @@ pub fn merge<'a>(
     files: &'a Files,
     run: &Run,
 ) -> Result<Option<Vec<Change<'a>>>> {
-    let live: HashMap<&str, &LiveFile> = files
-        .live
-        .iter()
-        .map(|file| (file.path.as_str(), file))
-        .collect();
-    let found = marks.iter().map(|(fragment, marked)| {
-        Some((
-            *live.get(dataset.fragments[*fragment].path.as_str())?,
-            marked,
-        ))
-    });
+    let live: HashMap<&str, &LiveFile> = files.live.iter().map(|file| (file.path.as_str(), file)).collect();
+    let found =
+        marks.iter().map(|(fragment, marked)| Some((*live.get(dataset.fragments[*fragment].path.as_str())?, marked)));
     let Some(found) = found.collect::<Option<Vec<_>>>() else {
         return Ok(None);
     };
     let mut changes = map_files(&store.root, &found, |&(file, marked)| {
         run.check()?;
-        let old = file
-            .vector
-            .as_ref()
-            .map(|vector| read_vector(store, vector))
-            .transpose()?
-            .unwrap_or_default();
+        let old = file.vector.as_ref().map(|vector| read_vector(store, vector)).transpose()?.unwrap_or_default();
         let mut deleted = &old | marked;
         deleted.optimize();
-        Ok(Change {
-            file,
-            added: deleted.len() - old.len(),
-            deleted,
-        })
+        Ok(Change { file, added: deleted.len() - old.len(), deleted })
     })?;
     changes.retain(|change| change.added > 0);
     Ok(Some(changes))
@@ -104,26 +85,17 @@ pub fn write_vectors(
 ) -> Result<HashMap<String, DeletionVectorDescriptor>> {
     let (mut changes, mut descriptors) = (changes.into_iter().peekable(), HashMap::new());
     while changes.peek().is_some() {
-        let (path, mut bytes, mut size) = (
-            context.new_deletion_vector_path(String::new()),
-            Vec::new(),
-            0,
-        );
+        let (path, mut bytes, mut size) = (context.new_deletion_vector_path(String::new()), Vec::new(), 0);
         let mut writer = StreamingDeletionVectorWriter::new(&mut bytes);
         while let Some(change) = changes.next_if(|_| size < SHARED_BYTES) {
             size += change.deleted.serialized_size();
-            let written = writer
-                .write_deletion_vector(Bitmap(change.deleted))
-                .map_err(explain)?;
+            let written = writer.write_deletion_vector(Bitmap(change.deleted)).map_err(explain)?;
             descriptors.insert(change.file.reference.clone(), written.to_descriptor(&path));
         }
         writer.finalize().map_err(explain)?;
         let url = path.absolute_path().map_err(explain)?;
         staged.files.push(url.clone());
-        store
-            .storage_handler()
-            .put(&url, bytes.into(), true)
-            .map_err(explain)?;
+        store.storage_handler().put(&url, bytes.into(), true).map_err(explain)?;
     }
     Ok(descriptors)
 }

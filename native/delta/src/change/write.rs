@@ -36,13 +36,8 @@ const EXISTS: &str = "the Delta table already exists; pass mode: :append or mode
 
 /// What was at the path when the write began.
 enum Found {
-    Table {
-        id: String,
-    },
-    Nothing {
-        definition: Definition,
-        _claim: Claim,
-    },
+    Table { id: String },
+    Nothing { definition: Definition, _claim: Claim },
 }
 
 /// A file in `_delta_log` that marks the directory as a table while its first rows are written.
@@ -59,21 +54,13 @@ impl Claim {
         if let Some(file) = contents::first(store)?
             && !is_table(&store.root, &store.storage)?
         {
-            bail!(
-                "the directory is not a Delta table and already holds {file}; write the table to a new directory"
-            );
+            bail!("the directory is not a Delta table and already holds {file}; write the table to a new directory");
         }
         let url = store.url_of(&format!("{LOG}/.creating-{}", Uuid::new_v4()))?;
-        store
-            .storage_handler()
-            .put(&url, Bytes::new(), true)
-            .map_err(explain)?;
+        store.storage_handler().put(&url, Bytes::new(), true).map_err(explain)?;
         let mut marker = Staged::new(table);
         marker.files.push(url);
-        Ok(Self {
-            marker,
-            log: format!("{}/{LOG}", store.root),
-        })
+        Ok(Self { marker, log: format!("{}/{LOG}", store.root) })
     }
 }
 
@@ -115,24 +102,13 @@ pub fn writer(
             Some(_) if mode == Mode::Error => bail!("{EXISTS}"),
             Some(head) => {
                 check_files_writable(&head.snapshot)?;
-                (
-                    Arc::new(Columns::of(&head.snapshot)?),
-                    Found::Table {
-                        id: id_of(&head.snapshot).to_owned(),
-                    },
-                )
+                (Arc::new(Columns::of(&head.snapshot)?), Found::Table { id: id_of(&head.snapshot).to_owned() })
             }
             None => {
                 let definition = Definition::new(rows, &options.partition_by)?;
                 // Beginning checks the definition, before any row is written.
                 definition.begin(&table.store, Box::new(FileSystemCommitter::new()))?;
-                (
-                    definition.columns.clone(),
-                    Found::Nothing {
-                        definition,
-                        _claim: Claim::take(&table)?,
-                    },
-                )
+                (definition.columns.clone(), Found::Nothing { definition, _claim: Claim::take(&table)? })
             }
         };
         if !options.partition_by.is_empty() && options.partition_by != columns.keys {
@@ -148,34 +124,19 @@ pub fn writer(
             accepted(rows, &columns)?
         };
         let data = DataWriter::create(&table.store, &columns, options)?;
-        Ok((
-            Box::new(TableSink {
-                data,
-                write: Write {
-                    table,
-                    columns,
-                    mode,
-                    found,
-                },
-            }),
-            Arc::new(schema),
-        ))
+        Ok((Box::new(TableSink { data, write: Write { table, columns, mode, found } }), Arc::new(schema)))
     };
     open().map_err(|error| error.in_file(path))
 }
 
 impl Sink for TableSink {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.data
-            .push(&batch)
-            .map_err(|error| error.in_file(&self.write.table.store.root))
+        self.data.push(&batch).map_err(|error| error.in_file(&self.write.table.store.root))
     }
 
     fn finish(self: Box<Self>) -> Result<Outcome> {
         let Self { data, write } = *self;
-        write
-            .finish(data)
-            .map_err(|error| error.in_file(&write.table.store.root))
+        write.finish(data).map_err(|error| error.in_file(&write.table.store.root))
     }
 }
 
@@ -188,17 +149,13 @@ impl Write {
         let version = loop {
             let landed = match (turn.head()?, &self.found) {
                 (Some(head), _) => self.update(&mut turn, head, &written, &mut staged)?,
-                (None, Found::Nothing { definition, .. }) => {
-                    match definition.begin(store, turn.committer())? {
-                        Some(transaction) => {
-                            self.add(&mut turn, transaction, None, &written, &mut staged)?
-                        }
-                        None => {
-                            turn.lose(0);
-                            None
-                        }
+                (None, Found::Nothing { definition, .. }) => match definition.begin(store, turn.committer())? {
+                    Some(transaction) => self.add(&mut turn, transaction, None, &written, &mut staged)?,
+                    None => {
+                        turn.lose(0);
+                        None
                     }
-                }
+                },
                 (None, Found::Table { .. }) => bail!("the table was removed during the write"),
             };
             if let Some(version) = landed {
@@ -208,39 +165,23 @@ impl Write {
         Ok(Outcome {
             rows: written.rows(),
             bytes: written.files.iter().map(|file| file.size).sum(),
-            files: written
-                .files
-                .iter()
-                .map(|file| format!("{}/{}", store.root, file.path))
-                .collect(),
+            files: written.files.iter().map(|file| format!("{}/{}", store.root, file.path)).collect(),
             version: Some(version),
             ..Outcome::default()
         })
     }
 
-    fn update(
-        &self,
-        turn: &mut Turn,
-        head: Head,
-        written: &Written,
-        staged: &mut Staged,
-    ) -> Result<Option<u64>> {
+    fn update(&self, turn: &mut Turn, head: Head, written: &Written, staged: &mut Staged) -> Result<Option<u64>> {
         let store = &self.table.store;
         let is_append = self.mode == Mode::Append;
-        let snapshot = if is_append {
-            head.snapshot
-        } else {
-            self.table.snapshot(None)?
-        };
+        let snapshot = if is_append { head.snapshot } else { self.table.snapshot(None)? };
         match &self.found {
             _ if self.mode == Mode::Error => bail!("{EXISTS}"),
             Found::Table { id } if id != id_of(&snapshot) => {
                 bail!("the table was replaced during the write")
             }
             _ if !self.columns.is_stored_like(&Columns::of(&snapshot)?) => {
-                bail!(
-                    "schema mismatch: another writer gave the table other columns or keys during the write"
-                )
+                bail!("schema mismatch: another writer gave the table other columns or keys during the write")
             }
             _ if is_append && written.files.is_empty() => return Ok(Some(snapshot.version())),
             _ => check_files_writable(&snapshot)?,
@@ -269,8 +210,7 @@ impl Write {
         staged: &mut Staged,
     ) -> Result<Option<u64>> {
         let state = transaction.write_state().map_err(explain)?;
-        let first =
-            milliseconds(SystemTime::now()).max(clock.map_or(0, |last| last.saturating_add(1)));
+        let first = milliseconds(SystemTime::now()).max(clock.map_or(0, |last| last.saturating_add(1)));
         let mut last = first;
         for partition in written.files.chunk_by(|a, b| a.partition == b.partition) {
             for (file, time) in partition.iter().zip(first..) {
@@ -278,10 +218,6 @@ impl Write {
                 last = last.max(time);
             }
         }
-        turn.commit(
-            transaction.with_transaction_id(CLOCK.to_owned(), last),
-            staged,
-            Some(last),
-        )
+        turn.commit(transaction.with_transaction_id(CLOCK.to_owned(), last), staged, Some(last))
     }
 }

@@ -5,15 +5,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use delta_kernel::committer::{
-    CommitMetadata, CommitResponse, Committer, FileSystemCommitter, PublishMetadata,
-};
+use delta_kernel::committer::{CommitMetadata, CommitResponse, Committer, FileSystemCommitter, PublishMetadata};
 use delta_kernel::engine::to_json_bytes;
 use delta_kernel::table_features::Operation;
 use delta_kernel::transaction::{CommitResult, Transaction, UpdateTableOperation};
 use delta_kernel::{
-    Engine, FileMeta, FilteredEngineData, KernelError, KernelResult, KernelResultIterator,
-    Snapshot, SnapshotRef,
+    Engine, FileMeta, FilteredEngineData, KernelError, KernelResult, KernelResultIterator, Snapshot, SnapshotRef,
 };
 use ex_arrow_scan::counters::Run;
 use ex_arrow_scan::{Result, bail, invalid};
@@ -44,19 +41,13 @@ pub struct Staged {
 
 impl Staged {
     pub fn new(table: &Arc<Table>) -> Self {
-        Self {
-            table: table.clone(),
-            files: Vec::new(),
-        }
+        Self { table: table.clone(), files: Vec::new() }
     }
 
     pub fn discard(&mut self) {
         let handler = self.table.store.storage_handler();
         // What cannot be removed now is left to vacuum.
-        let _ = self
-            .files
-            .drain(..)
-            .try_for_each(|file| handler.delete(&file));
+        let _ = self.files.drain(..).try_for_each(|file| handler.delete(&file));
     }
 }
 
@@ -68,10 +59,7 @@ impl Drop for Staged {
 
 /// Refuses, by name, a table feature that a writer must honour and that we lack.
 pub fn check_writable(snapshot: &Snapshot) -> Result<()> {
-    snapshot
-        .table_configuration()
-        .ensure_operation_supported(Operation::Write)
-        .map_err(explain)
+    snapshot.table_configuration().ensure_operation_supported(Operation::Write).map_err(explain)
 }
 
 /// Holds the bytes of a commit from the moment that it may have landed.
@@ -98,9 +86,7 @@ impl Committer for PutIfAbsent {
                 Some(Ok(found)) if found == bytes => {}
                 Some(Ok(_)) => {
                     *self.0.lock() = None;
-                    return Ok(CommitResponse::Conflict {
-                        version: metadata.version(),
-                    });
+                    return Ok(CommitResponse::Conflict { version: metadata.version() });
                 }
                 _ => return Err(error),
             }
@@ -130,23 +116,14 @@ pub struct Turn<'a> {
 
 impl<'a> Turn<'a> {
     pub fn take(table: &'a Table) -> Self {
-        Self {
-            table,
-            sent: PutIfAbsent::default(),
-            lost: None,
-            _held: table.turn.lock(),
-        }
+        Self { table, sent: PutIfAbsent::default(), lost: None, _held: table.turn.lock() }
     }
 
     /// The snapshot to commit on. Each is newer than the last, so attempts end when others rest.
     pub fn head(&self) -> Result<Option<Head>> {
         let head = self.table.head()?;
         match self.lost {
-            Some(lost)
-                if head
-                    .as_ref()
-                    .is_none_or(|head| head.snapshot.version() < lost) =>
-            {
+            Some(lost) if head.as_ref().is_none_or(|head| head.snapshot.version() < lost) => {
                 bail!("version {lost} is taken, but the listing of _delta_log does not show it")
             }
             _ => Ok(head),
@@ -168,17 +145,9 @@ impl<'a> Turn<'a> {
         is_append: bool,
     ) -> Result<Transaction> {
         let changes_rows = operation != UpdateTableOperation::Optimize;
-        let builder = snapshot
-            .clone()
-            .update_table(operation, ENGINE, changes_rows);
-        let builder = if is_append {
-            builder.with_blind_append()
-        } else {
-            builder
-        };
-        let mut transaction = builder
-            .build(&self.table.store, self.committer())
-            .map_err(explain)?;
+        let builder = snapshot.clone().update_table(operation, ENGINE, changes_rows);
+        let builder = if is_append { builder.with_blind_append() } else { builder };
+        let mut transaction = builder.build(&self.table.store, self.committer()).map_err(explain)?;
         // Every column is always given, and only compaction moves rows to other files.
         transaction.ack_column_defaults();
         if changes_rows {
@@ -204,10 +173,8 @@ impl<'a> Turn<'a> {
             Ok(CommitResult::Committed(done)) => {
                 if let (Some(snapshot), Some(bytes)) = (done.post_commit_snapshot(), &sent) {
                     self.table.remember(snapshot.clone(), bytes, clock);
-                    let interval = snapshot
-                        .table_properties()
-                        .checkpoint_interval
-                        .map_or(CHECKPOINT_INTERVAL, u64::from);
+                    let interval =
+                        snapshot.table_properties().checkpoint_interval.map_or(CHECKPOINT_INTERVAL, u64::from);
                     if done.post_commit_stats().commits_since_checkpoint >= interval {
                         // The commit stands without a checkpoint, and the next commit tries again.
                         let _ = self.checkpoint(done.commit_version(), interval, bytes, clock);
@@ -243,21 +210,13 @@ impl<'a> Turn<'a> {
         let mut checked = base.version();
         loop {
             run.check()?;
-            let Some(head) = self
-                .head()?
-                .filter(|head| id_of(&head.snapshot) == id_of(base))
-            else {
+            let Some(head) = self.head()?.filter(|head| id_of(&head.snapshot) == id_of(base)) else {
                 bail!("the table was removed or replaced in the meantime");
             };
             let newest = head.snapshot.version();
             let removed = removals::in_commits(&self.table.store, checked + 1..=newest)?;
-            let is_redefined = head.snapshot.table_configuration().metadata()
-                != base.table_configuration().metadata();
-            if is_redefined
-                || removed
-                    .iter()
-                    .any(|removal| files.contains(removal.path.as_str()))
-            {
+            let is_redefined = head.snapshot.table_configuration().metadata() != base.table_configuration().metadata();
+            if is_redefined || removed.iter().any(|removal| files.contains(removal.path.as_str())) {
                 return Ok(None);
             }
             checked = newest;
@@ -268,19 +227,11 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn checkpoint(
-        &self,
-        version: u64,
-        interval: u64,
-        commit: &[u8],
-        clock: Option<i64>,
-    ) -> Result<()> {
+    fn checkpoint(&self, version: u64, interval: u64, commit: &[u8], clock: Option<i64>) -> Result<()> {
         // Listing the log shows whether another node has just made one.
         let snapshot = self.table.snapshot(None)?;
         if snapshot.version() - snapshot.log_segment().checkpoint_version.unwrap_or(0) >= interval {
-            let (_, snapshot) = snapshot
-                .checkpoint(&self.table.store, None)
-                .map_err(explain)?;
+            let (_, snapshot) = snapshot.checkpoint(&self.table.store, None).map_err(explain)?;
             if snapshot.version() == version {
                 self.table.remember(snapshot, commit, clock);
             }

@@ -40,31 +40,17 @@ pub struct Files {
 
 impl Files {
     pub fn of(store: &Store, snapshot: &SnapshotRef, columns: &Columns, run: &Run) -> Result<Self> {
-        let keys: Vec<&str> = columns
-            .key_fields()
-            .map(|key| columns.physical_name(key))
-            .collect();
-        let scan = snapshot
-            .clone()
-            .scan_builder()
-            .without_row_transforms()
-            .build()
-            .map_err(explain)?;
+        let keys: Vec<&str> = columns.key_fields().map(|key| columns.physical_name(key)).collect();
+        let scan = snapshot.clone().scan_builder().without_row_transforms().build().map_err(explain)?;
         let (mut live, mut actions) = (Vec::new(), Vec::new());
         for found in scan.scan_metadata(store).map_err(explain)? {
             run.check()?;
             let selected = found.and_then(|found| found.scan_files.apply_selection_vector());
-            let batch = RecordBatch::from(
-                selected
-                    .and_then(ArrowEngineData::try_from_engine_data)
-                    .map_err(explain)?,
-            );
+            let batch = RecordBatch::from(selected.and_then(ArrowEngineData::try_from_engine_data).map_err(explain)?);
             decode(store, &batch.clone().into(), &keys, &mut live)?;
             actions.push(batch);
         }
-        live.sort_unstable_by(|a, b| {
-            (&a.partition, a.time, &a.path).cmp(&(&b.partition, b.time, &b.path))
-        });
+        live.sort_unstable_by(|a, b| (&a.partition, a.time, &a.path).cmp(&(&b.partition, b.time, &b.path)));
         Ok(Self { live, actions })
     }
 
@@ -75,52 +61,32 @@ impl Files {
         for batch in &self.actions {
             let paths = batch.column(batch.schema().index_of("path")?);
             let is_wanted = |row| text_at(paths, row).is_some_and(|path| references.contains(path));
-            let wanted =
-                BooleanArray::from((0..batch.num_rows()).map(is_wanted).collect::<Vec<_>>());
+            let wanted = BooleanArray::from((0..batch.num_rows()).map(is_wanted).collect::<Vec<_>>());
             if wanted.true_count() > 0 {
                 let rows = arrow::compute::filter_record_batch(batch, &wanted)?;
-                found.push(FilteredEngineData::with_all_rows_selected(Box::new(
-                    ArrowEngineData::new(rows),
-                )));
+                found.push(FilteredEngineData::with_all_rows_selected(Box::new(ArrowEngineData::new(rows))));
             }
         }
         Ok(found)
     }
 }
 
-fn decode(
-    store: &Store,
-    actions: &StructArray,
-    keys: &[&str],
-    into: &mut Vec<LiveFile>,
-) -> Result<()> {
+fn decode(store: &Store, actions: &StructArray, keys: &[&str], into: &mut Vec<LiveFile>) -> Result<()> {
     let (paths, statistics) = (child(actions, "path")?, child(actions, "stats")?);
     let sizes = child(actions, "size")?.as_primitive::<Int64Type>();
     let times = child(actions, "modificationTime")?.as_primitive::<Int64Type>();
     let vectors = child(actions, "deletionVector")?.as_struct();
-    let partitions = child(
-        child(actions, "fileConstantValues")?.as_struct(),
-        "partitionValues",
-    )?
-    .as_map();
+    let partitions = child(child(actions, "fileConstantValues")?.as_struct(), "partitionValues")?.as_map();
     for row in 0..actions.len() {
         let Some(reference) = text_at(paths, row) else {
             continue;
         };
         let value = |key: &&str| {
-            let mut entries = partitions.value_offsets()[row] as usize
-                ..partitions.value_offsets()[row + 1] as usize;
+            let mut entries = partitions.value_offsets()[row] as usize..partitions.value_offsets()[row + 1] as usize;
             let entry = entries.find(|entry| text_at(partitions.keys(), *entry) == Some(*key))?;
-            text_at(partitions.values(), entry)
-                .filter(|value| !value.is_empty())
-                .map(str::to_owned)
+            text_at(partitions.values(), entry).filter(|value| !value.is_empty()).map(str::to_owned)
         };
-        let counted = |json: &str| {
-            Some((
-                serde_json::from_str::<Stats>(json).ok()?.num_records,
-                json.to_owned(),
-            ))
-        };
+        let counted = |json: &str| Some((serde_json::from_str::<Stats>(json).ok()?.num_records, json.to_owned()));
         into.push(LiveFile {
             path: store.resolve(reference)?,
             reference: reference.to_owned(),
@@ -135,9 +101,7 @@ fn decode(
 }
 
 pub(super) fn child<'a>(parent: &'a StructArray, name: &str) -> Result<&'a ArrayRef> {
-    parent
-        .column_by_name(name)
-        .ok_or_else(|| invalid!("an action in the log has no {name}"))
+    parent.column_by_name(name).ok_or_else(|| invalid!("an action in the log has no {name}"))
 }
 
 /// A checkpoint's strings are in the encoding that its writer chose.
@@ -149,12 +113,8 @@ pub(super) fn text_at(strings: &ArrayRef, row: usize) -> Option<&str> {
     })
 }
 
-pub(super) fn vector_at(
-    vectors: &StructArray,
-    row: usize,
-) -> Result<Option<DeletionVectorDescriptor>> {
-    let Some(kind) = text_at(child(vectors, "storageType")?, row).filter(|_| vectors.is_valid(row))
-    else {
+pub(super) fn vector_at(vectors: &StructArray, row: usize) -> Result<Option<DeletionVectorDescriptor>> {
+    let Some(kind) = text_at(child(vectors, "storageType")?, row).filter(|_| vectors.is_valid(row)) else {
         return Ok(None);
     };
     let offsets = child(vectors, "offset")?.as_primitive::<Int32Type>();
@@ -162,12 +122,8 @@ pub(super) fn vector_at(
         kind.parse().map_err(explain)?,
         text_at(child(vectors, "pathOrInlineDv")?, row).unwrap_or_default(),
         offsets.is_valid(row).then(|| offsets.value(row)),
-        child(vectors, "sizeInBytes")?
-            .as_primitive::<Int32Type>()
-            .value(row),
-        child(vectors, "cardinality")?
-            .as_primitive::<Int64Type>()
-            .value(row),
+        child(vectors, "sizeInBytes")?.as_primitive::<Int32Type>().value(row),
+        child(vectors, "cardinality")?.as_primitive::<Int64Type>().value(row),
     );
     vector.map(Some).map_err(explain)
 }

@@ -7,9 +7,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
-use delta_kernel::{
-    FileMeta, FileSlice, KernelError, KernelResult, KernelResultIteratorStatic, StorageHandler,
-};
+use delta_kernel::{FileMeta, FileSlice, KernelError, KernelResult, KernelResultIteratorStatic, StorageHandler};
 use ex_arrow_scan::Result;
 use ex_arrow_scan::node::pool;
 use ex_arrow_scan::storage::Storage;
@@ -33,8 +31,7 @@ fn is_log_file(name: &str) -> bool {
 }
 
 pub fn milliseconds(time: SystemTime) -> i64 {
-    time.duration_since(UNIX_EPOCH)
-        .map_or(0, |since| since.as_millis() as i64)
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }
 
 fn local_names(directory: &Path, after: &str) -> io::Result<Vec<String>> {
@@ -44,13 +41,7 @@ fn local_names(directory: &Path, after: &str) -> io::Result<Vec<String>> {
     };
     let mut names = Vec::new();
     for entry in entries {
-        names.extend(
-            entry?
-                .file_name()
-                .into_string()
-                .ok()
-                .filter(|name| is_log_file(name) && name.as_str() > after),
-        );
+        names.extend(entry?.file_name().into_string().ok().filter(|name| is_log_file(name) && name.as_str() > after));
     }
     Ok(names)
 }
@@ -62,10 +53,7 @@ fn local(directory: &Path, after: &str) -> Result<Vec<Entry>> {
         return Ok(Vec::new());
     };
     let mut entries = Vec::new();
-    for name in local_names(directory, after)?
-        .into_iter()
-        .filter(|name| *name <= newest)
-    {
+    for name in local_names(directory, after)?.into_iter().filter(|name| *name <= newest) {
         match std::fs::metadata(directory.join(&name)) {
             Ok(file) => entries.push((name, file.len(), milliseconds(file.modified()?))),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -80,23 +68,12 @@ fn in_bucket(directory: &str, after: &str, storage: &Storage) -> Result<Vec<Entr
     let offset = Location::parse(&format!("{directory}{after}"), storage)?.key;
     let prefix = format!("{key}/");
     let objects: Vec<_> = pool::block_on(async move {
-        store
-            .list_with_offset(Some(&key), &offset)
-            .try_collect()
-            .await
-            .map_err(remote::explain)
+        store.list_with_offset(Some(&key), &offset).try_collect().await.map_err(remote::explain)
     })?;
     let entry = |object: object_store::ObjectMeta| {
-        let name = object
-            .location
-            .as_ref()
-            .strip_prefix(&prefix)
-            .filter(|name| is_log_file(name) && !name.contains('/'))?;
-        Some((
-            name.to_owned(),
-            object.size,
-            object.last_modified.timestamp_millis(),
-        ))
+        let name =
+            object.location.as_ref().strip_prefix(&prefix).filter(|name| is_log_file(name) && !name.contains('/'))?;
+        Some((name.to_owned(), object.size, object.last_modified.timestamp_millis()))
     };
     Ok(objects.into_iter().filter_map(entry).collect())
 }
@@ -113,9 +90,9 @@ impl StorageHandler for LogListing {
         let mut entries = entries.map_err(KernelError::generic)?;
         entries.sort_unstable();
         let from = from.clone();
-        Ok(Box::new(entries.into_iter().map(
-            move |(name, size, time)| Ok(FileMeta::new(from.join(&name)?, time, size)),
-        )))
+        Ok(Box::new(
+            entries.into_iter().map(move |(name, size, time)| Ok(FileMeta::new(from.join(&name)?, time, size))),
+        ))
     }
 
     fn read_files(&self, files: Vec<FileSlice>) -> KernelResult<KernelResultIteratorStatic<Bytes>> {

@@ -37,25 +37,14 @@ fn collect(
 ) -> Result<Vec<Removal>> {
     let mut removals = Vec::new();
     for batch in batches {
-        let batch = RecordBatch::from(
-            batch
-                .and_then(ArrowEngineData::try_from_engine_data)
-                .map_err(explain)?,
-        );
+        let batch = RecordBatch::from(batch.and_then(ArrowEngineData::try_from_engine_data).map_err(explain)?);
         let actions = batch.column(0).as_struct();
-        let (paths, vectors) = (
-            child(actions, "path")?,
-            child(actions, "deletionVector")?.as_struct(),
-        );
+        let (paths, vectors) = (child(actions, "path")?, child(actions, "deletionVector")?.as_struct());
         let times = child(actions, "deletionTimestamp")?.as_primitive::<Int64Type>();
         for row in (0..actions.len()).filter(|row| actions.is_valid(*row)) {
             if let Some(path) = text_at(paths, row) {
                 let time = times.is_valid(row).then(|| times.value(row));
-                removals.push(Removal {
-                    path: store.resolve(path)?,
-                    time,
-                    vector: vector_at(vectors, row)?,
-                });
+                removals.push(Removal { path: store.resolve(path)?, time, vector: vector_at(vectors, row)? });
             }
         }
     }
@@ -64,29 +53,16 @@ fn collect(
 
 /// A new deletion vector also shows as a removal, of the file with its old vector.
 pub fn in_commits(store: &Store, versions: impl Iterator<Item = u64>) -> Result<Vec<Removal>> {
-    let files = versions
-        .map(|version| Ok(FileMeta::new(store.commit_url(version)?, 0, 0)))
-        .collect::<Result<Vec<_>>>()?;
+    let files =
+        versions.map(|version| Ok(FileMeta::new(store.commit_url(version)?, 0, 0))).collect::<Result<Vec<_>>>()?;
     if files.is_empty() {
         return Ok(Vec::new());
     }
-    collect(
-        store,
-        &mut store
-            .json_handler()
-            .read_json_files(&files, schema()?, None)
-            .map_err(explain)?,
-    )
+    collect(store, &mut store.json_handler().read_json_files(&files, schema()?, None).map_err(explain)?)
 }
 
 /// Those that the snapshot's checkpoint still lists, and those of the commits after it.
 pub fn in_snapshot(store: &Store, snapshot: &Snapshot) -> Result<Vec<Removal>> {
-    let batches = snapshot
-        .log_segment()
-        .read_actions(store, schema()?)
-        .map_err(explain)?;
-    collect(
-        store,
-        &mut batches.map(|batch| batch.map(|batch| batch.actions)),
-    )
+    let batches = snapshot.log_segment().read_actions(store, schema()?).map_err(explain)?;
+    collect(store, &mut batches.map(|batch| batch.map(|batch| batch.actions)))
 }

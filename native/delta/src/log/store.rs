@@ -27,12 +27,7 @@ pub const LOG: &str = "_delta_log";
 /// want the directory to exist already, and would resolve its links.
 pub const LOCAL: &str = "local";
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'/')
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'=');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'=');
 
 /// How many log files are open at once.
 const READ_AHEAD: NonZero<usize> = NonZero::new(16).unwrap();
@@ -40,25 +35,15 @@ const READ_AHEAD: NonZero<usize> = NonZero::new(16).unwrap();
 /// Apart from the node's IO runtime, all of whose threads may be writers that wait for their turn.
 static RUNTIME: Lazy<Runtime> = Lazy::new(|| {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
-    builder
-        .worker_threads(2)
-        .thread_name("ex_arrow_delta")
-        .thread_stack_size(STACK_BYTES);
-    builder
-        .enable_all()
-        .build()
-        .expect("the Delta runtime starts")
+    builder.worker_threads(2).thread_name("ex_arrow_delta").thread_stack_size(STACK_BYTES);
+    builder.enable_all().build().expect("the Delta runtime starts")
 });
 
 /// Whether `path` has a `_delta_log`.
 pub fn is_table(path: &str, storage: &Storage) -> Result<bool> {
     let log = format!("{}/{LOG}", path.trim_end_matches('/'));
     if is_remote(path) {
-        let is_object = || {
-            Location::parse(path, storage)?
-                .head()
-                .map(|found| found.is_some())
-        };
+        let is_object = || Location::parse(path, storage)?.head().map(|found| found.is_some());
         match Location::parse(&log, storage).and_then(|log| log.list(1)) {
             Ok(files) => Ok(!files.is_empty()),
             // One object can be read without the permission to list.
@@ -88,34 +73,19 @@ impl Store {
             let Location { store, bucket, key } = Location::parse(root, storage)?;
             (store, format!("s3://{bucket}/{}", escape(key.as_ref())))
         } else {
-            (
-                Arc::new(LocalFileSystem::new().with_fsync(true)),
-                format!("{LOCAL}://{}", escape(root)),
-            )
+            (Arc::new(LocalFileSystem::new().with_fsync(true)), format!("{LOCAL}://{}", escape(root)))
         };
-        let url = Url::parse(&format!("{}/", url.trim_end_matches('/')))
-            .map_err(|error| invalid!("{error}"))?;
+        let url = Url::parse(&format!("{}/", url.trim_end_matches('/'))).map_err(|error| invalid!("{error}"))?;
         let executor = Arc::new(TokioMultiThreadExecutor::new(RUNTIME.handle().clone()));
         let builder = DefaultEngineBuilder::new(objects).with_task_executor(executor);
         let engine = builder.with_buffer_size(READ_AHEAD).build();
-        let listing = Arc::new(LogListing {
-            inner: engine.storage_handler(),
-            storage: storage.clone(),
-        });
-        Ok(Self {
-            root: root.to_owned(),
-            url,
-            storage: storage.clone(),
-            engine,
-            listing,
-        })
+        let listing = Arc::new(LogListing { inner: engine.storage_handler(), storage: storage.clone() });
+        Ok(Self { root: root.to_owned(), url, storage: storage.clone(), engine, listing })
     }
 
     /// The URL of a file below the root, from its name as it is stored.
     pub fn url_of(&self, relative: &str) -> Result<Url> {
-        self.url
-            .join(&escape(relative))
-            .map_err(|error| invalid!("{relative}: {error}"))
+        self.url.join(&escape(relative)).map_err(|error| invalid!("{relative}: {error}"))
     }
 
     pub fn commit_url(&self, version: u64) -> Result<Url> {
@@ -124,10 +94,7 @@ impl Store {
 
     /// The path of a file that the log names. A table in an object store cannot name local files.
     pub fn resolve(&self, reference: &str) -> Result<String> {
-        let url = self
-            .url
-            .join(reference)
-            .map_err(|error| invalid!("the log names a file {reference:?}: {error}"))?;
+        let url = self.url.join(reference).map_err(|error| invalid!("the log names a file {reference:?}: {error}"))?;
         let path = path_of(&url)?;
         if is_remote(&path) != is_remote(&self.root) {
             bail!("the log names a file in another kind of storage: {path}");
@@ -137,10 +104,7 @@ impl Store {
 
     /// The first `most` bytes of a file.
     pub fn read_start(&self, url: &Url, most: u64) -> Result<Bytes> {
-        let mut parts = self
-            .listing
-            .read_files(vec![(url.clone(), Some(0..most))])
-            .map_err(explain)?;
+        let mut parts = self.listing.read_files(vec![(url.clone(), Some(0..most))]).map_err(explain)?;
         parts.next().unwrap_or(Ok(Bytes::new())).map_err(explain)
     }
 }
@@ -168,9 +132,7 @@ pub fn escape(path: &str) -> String {
 }
 
 pub fn path_of(url: &Url) -> Result<String> {
-    let path = percent_decode_str(url.path())
-        .decode_utf8()
-        .map_err(|_| invalid!("the path {url} is not UTF-8"))?;
+    let path = percent_decode_str(url.path()).decode_utf8().map_err(|_| invalid!("the path {url} is not UTF-8"))?;
     match (url.scheme(), url.host_str()) {
         (LOCAL | "file", None) => Ok(path.into_owned()),
         ("s3" | "s3a", Some(bucket)) => Ok(format!("s3://{bucket}{path}")),

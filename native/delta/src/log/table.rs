@@ -63,31 +63,18 @@ impl Table {
 
     /// The snapshot of `version`, or the newest. It is an error that there is no table.
     pub fn snapshot(&self, version: Option<u64>) -> Result<SnapshotRef> {
-        let missing =
-            || invalid!("the Delta table does not exist: there is no commit in _delta_log");
-        let newest = || {
-            Ok::<_, ex_arrow_scan::Error>(
-                self.listed(self.remembered())?
-                    .ok_or_else(missing)?
-                    .snapshot,
-            )
-        };
+        let missing = || invalid!("the Delta table does not exist: there is no commit in _delta_log");
+        let newest = || Ok::<_, ex_arrow_scan::Error>(self.listed(self.remembered())?.ok_or_else(missing)?.snapshot);
         let Some(version) = version else {
             return newest();
         };
-        match Snapshot::builder_for(&self.store.url)
-            .at_version(version)
-            .build(&self.store)
-        {
+        match Snapshot::builder_for(&self.store.url).at_version(version).build(&self.store) {
             Ok(snapshot) => Ok(snapshot),
             Err(error) => Err(match newest()?.version() {
                 newest if newest < version => {
                     invalid!("version {version} does not exist; the newest is {newest}")
                 }
-                _ => invalid!(
-                    "version {version} can no longer be read: {}",
-                    explain(error)
-                ),
+                _ => invalid!("version {version} can no longer be read: {}", explain(error)),
             }),
         }
     }
@@ -108,32 +95,16 @@ impl Table {
 
     /// Notes this node's own commit, which has these bytes.
     pub fn remember(&self, snapshot: SnapshotRef, commit: &[u8], clock: Option<i64>) {
-        let stamp = Some(Bytes::copy_from_slice(
-            &commit[..commit.len().min(STAMP_BYTES)],
-        ));
-        HEADS.insert(
-            self.key.clone(),
-            Head {
-                snapshot,
-                clock,
-                stamp,
-            },
-        );
+        let stamp = Some(Bytes::copy_from_slice(&commit[..commit.len().min(STAMP_BYTES)]));
+        HEADS.insert(self.key.clone(), Head { snapshot, clock, stamp });
     }
 
     fn remembered(&self) -> Option<Head> {
-        HEADS
-            .get(&self.key)
-            .filter(|head| head.stamp.is_some() && self.stamp(&head.snapshot) == head.stamp)
+        HEADS.get(&self.key).filter(|head| head.stamp.is_some() && self.stamp(&head.snapshot) == head.stamp)
     }
 
     fn stamp(&self, snapshot: &Snapshot) -> Option<Bytes> {
-        self.store
-            .read_start(
-                &self.store.commit_url(snapshot.version()).ok()?,
-                STAMP_BYTES as u64,
-            )
-            .ok()
+        self.store.read_start(&self.store.commit_url(snapshot.version()).ok()?, STAMP_BYTES as u64).ok()
     }
 
     fn listed(&self, known: Option<Head>) -> Result<Option<Head>> {
@@ -147,11 +118,7 @@ impl Table {
         };
         let head = match known.filter(|head| head.snapshot.version() == snapshot.version()) {
             Some(head) => Head { snapshot, ..head },
-            None => Head {
-                stamp: self.stamp(&snapshot),
-                snapshot,
-                clock: None,
-            },
+            None => Head { stamp: self.stamp(&snapshot), snapshot, clock: None },
         };
         HEADS.insert(self.key.clone(), head.clone());
         Ok(Some(head))

@@ -29,10 +29,7 @@ pub fn encode(file: &LiveFile) -> Bytes {
             "cardinality": vector.cardinality,
         })
     });
-    let (rows, statistics) = file
-        .statistics
-        .as_ref()
-        .map_or((None, "{}"), |(rows, json)| (Some(rows), json.as_str()));
+    let (rows, statistics) = file.statistics.as_ref().map_or((None, "{}"), |(rows, json)| (Some(rows), json.as_str()));
     format!("{}\n{statistics}", json!([rows, vector])).into()
 }
 
@@ -43,12 +40,8 @@ fn split(fragment: &Fragment) -> Option<(&[u8], &[u8])> {
 
 pub fn decode(fragment: &Fragment) -> Result<Details> {
     let decoded = split(fragment).and_then(|(line, _)| serde_json::from_slice(line).ok());
-    let (stored_rows, vector) =
-        decoded.ok_or_else(|| invalid!("this fragment is not from a Delta table's log"))?;
-    Ok(Details {
-        stored_rows,
-        vector,
-    })
+    let (stored_rows, vector) = decoded.ok_or_else(|| invalid!("this fragment is not from a Delta table's log"))?;
+    Ok(Details { stored_rows, vector })
 }
 
 /// One JSON object.
@@ -58,11 +51,7 @@ pub fn statistics(fragment: &Fragment) -> Option<&[u8]> {
 
 /// The path of the file that holds a deletion vector, unless the log itself does.
 pub fn vector_path(store: &Store, vector: &DeletionVectorDescriptor) -> Result<Option<String>> {
-    vector
-        .absolute_path(&store.url)
-        .map_err(explain)?
-        .map(|url| store.resolve(url.as_str()))
-        .transpose()
+    vector.absolute_path(&store.url).map_err(explain)?.map(|url| store.resolve(url.as_str())).transpose()
 }
 
 /// The positions of a file's deleted rows.
@@ -74,11 +63,7 @@ pub fn read_vector(store: &Store, vector: &DeletionVectorDescriptor) -> Result<R
     };
     let deleted = vector.read(handler, &store.url).map_err(explain)?;
     if deleted.len() != vector.cardinality as u64 {
-        bail!(
-            "the deletion vector has {} rows, but the log says {}",
-            deleted.len(),
-            vector.cardinality
-        );
+        bail!("the deletion vector has {} rows, but the log says {}", deleted.len(), vector.cardinality);
     }
     Ok(deleted)
 }

@@ -54,20 +54,10 @@ impl Delta {
     }
 
     pub fn from_settings(settings: Vec<u8>) -> Result<Self> {
-        let (table_id, version, schema, keys, mapping): (
-            String,
-            u64,
-            StructType,
-            Vec<String>,
-            ColumnMappingMode,
-        ) = serde_json::from_slice(&settings)
-            .map_err(|_| invalid!("the dataset is not a snapshot of a Delta table"))?;
-        Ok(Self {
-            table_id,
-            version,
-            columns: Arc::new(Columns::new(&schema, keys, mapping)?),
-            settings,
-        })
+        let (table_id, version, schema, keys, mapping): (String, u64, StructType, Vec<String>, ColumnMappingMode) =
+            serde_json::from_slice(&settings)
+                .map_err(|_| invalid!("the dataset is not a snapshot of a Delta table"))?;
+        Ok(Self { table_id, version, columns: Arc::new(Columns::new(&schema, keys, mapping)?), settings })
     }
 }
 
@@ -81,17 +71,10 @@ impl Format for Delta {
     }
 
     fn schema(&self, _: &File) -> Result<SchemaRef> {
-        Ok(Arc::new(Schema::new(
-            self.columns.data_fields().cloned().collect::<Vec<_>>(),
-        )))
+        Ok(Arc::new(Schema::new(self.columns.data_fields().cloned().collect::<Vec<_>>())))
     }
 
-    fn row_count(
-        &self,
-        dataset: &Dataset,
-        fragment: &Fragment,
-        run: &Arc<Run>,
-    ) -> Result<Option<u64>> {
+    fn row_count(&self, dataset: &Dataset, fragment: &Fragment, run: &Arc<Run>) -> Result<Option<u64>> {
         let details = details::decode(fragment)?;
         let stored = match details.stored_rows {
             None => Parquet.row_count(dataset, fragment, run)?,
@@ -99,36 +82,24 @@ impl Format for Delta {
         };
         let deleted = details.vector.map_or(0, |vector| vector.cardinality as u64);
         let live = |stored: u64| {
-            stored.checked_sub(deleted).ok_or_else(|| {
-                invalid!("the log deletes {deleted} rows of a file that has {stored}")
-            })
+            stored
+                .checked_sub(deleted)
+                .ok_or_else(|| invalid!("the log deletes {deleted} rows of a file that has {stored}"))
         };
         stored.map(live).transpose()
     }
 
     fn fragment_zones<'a>(&self, dataset: &'a Dataset) -> Option<Box<dyn ZoneSource + 'a>> {
-        Some(Box::new(LogZones::new(
-            &dataset.fragments,
-            self.columns.clone(),
-        )))
+        Some(Box::new(LogZones::new(&dataset.fragments, self.columns.clone())))
     }
 
     fn scan(&self, scan: FileScan) -> Result<Box<dyn Work>> {
         let dataset = &scan.request.dataset;
         let deleted = match details::decode(scan.fragment())?.vector {
-            Some(vector) => Some(Arc::new(read_vector(
-                &Store::at(&dataset.root, &dataset.storage)?,
-                &vector,
-            )?)),
+            Some(vector) => Some(Arc::new(read_vector(&Store::at(&dataset.root, &dataset.storage)?, &vector)?)),
             None => None,
         };
         let columns = self.columns.clone();
-        parquet::scan(
-            scan,
-            ReadOptions {
-                deleted,
-                rename: Some(Arc::new(move |file: &Schema| columns.logical(file))),
-            },
-        )
+        parquet::scan(scan, ReadOptions { deleted, rename: Some(Arc::new(move |file: &Schema| columns.logical(file))) })
     }
 }

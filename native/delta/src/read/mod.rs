@@ -27,35 +27,18 @@ pub fn open(path: &str, version: Option<u64>, storage: Storage, run: &Arc<Run>) 
         let table = Table::at(path, &storage)?;
         let snapshot = table.snapshot(version)?;
         let files = Files::of(&table.store, &snapshot, &Columns::of(&snapshot)?, run)?;
-        dataset_of(
-            &table.store,
-            &snapshot,
-            &files.live.iter().collect::<Vec<_>>(),
-        )
+        dataset_of(&table.store, &snapshot, &files.live.iter().collect::<Vec<_>>())
     };
     open().map_err(|error| error.in_file(path))
 }
 
 /// A dataset of some of the snapshot's files, less those whose rows are all deleted.
-pub(crate) fn dataset_of(
-    store: &Store,
-    snapshot: &Snapshot,
-    files: &[&LiveFile],
-) -> Result<Dataset> {
+pub(crate) fn dataset_of(store: &Store, snapshot: &Snapshot, files: &[&LiveFile]) -> Result<Dataset> {
     let format = Delta::of(snapshot)?;
     let columns = &format.columns;
     let is_spent = |file: &LiveFile| matches!((&file.statistics, &file.vector), (Some((rows, _)), Some(vector)) if *rows == vector.cardinality as u64);
-    let files: Vec<&LiveFile> = files
-        .iter()
-        .copied()
-        .filter(|file| !is_spent(file))
-        .collect();
-    let values = |index: usize| {
-        files
-            .iter()
-            .map(|file| file.partition[index].as_deref())
-            .collect()
-    };
+    let files: Vec<&LiveFile> = files.iter().copied().filter(|file| !is_spent(file)).collect();
+    let values = |index: usize| files.iter().map(|file| file.partition[index].as_deref()).collect();
     let keys = columns
         .key_fields()
         .enumerate()
@@ -67,13 +50,7 @@ pub(crate) fn dataset_of(
         .zip(&keys)
         .map(|(name, values)| Arc::new(Field::new(name, values.data_type().clone(), true)));
     let key_schema = Schema::new(key_fields.collect::<Vec<_>>());
-    let schema = Schema::new(
-        columns
-            .data_fields()
-            .chain(key_schema.fields())
-            .cloned()
-            .collect::<Vec<_>>(),
-    );
+    let schema = Schema::new(columns.data_fields().chain(key_schema.fields()).cloned().collect::<Vec<_>>());
     let fragment = |file: &&LiveFile| Fragment {
         path: file.path.clone(),
         size: file.size,

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
-use arrow::array::{
-    ArrayData, ArrayRef, BooleanArray, BooleanBufferBuilder, Float32Array, NullArray, make_array,
-};
+use arrow::array::{ArrayData, ArrayRef, BooleanArray, BooleanBufferBuilder, Float32Array, NullArray, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, TimeUnit, i256};
@@ -48,37 +46,21 @@ impl Kind {
         Ok(match data_type {
             Null => Self::Null,
             Boolean => Self::Boolean,
-            Int8 | Int16 | Int32 | Int64 | Duration(_) => Self::Integer {
-                least: i64::MIN >> unused_bits(),
-                most: u64::MAX >> (unused_bits() + 1),
-            },
-            UInt8 | UInt16 | UInt32 | UInt64 => Self::Integer {
-                least: 0,
-                most: u64::MAX >> unused_bits(),
-            },
-            Float64 => Self::Double,
-            Float32 => Self::Single {
-                overflow: f32::INFINITY,
-            },
-            Float16 => Self::Single { overflow: 65520.0 },
-            Decimal128(precision, scale) | Decimal256(precision, scale) => {
-                Self::Decimal(*precision, *scale)
+            Int8 | Int16 | Int32 | Int64 | Duration(_) => {
+                Self::Integer { least: i64::MIN >> unused_bits(), most: u64::MAX >> (unused_bits() + 1) }
             }
+            UInt8 | UInt16 | UInt32 | UInt64 => Self::Integer { least: 0, most: u64::MAX >> unused_bits() },
+            Float64 => Self::Double,
+            Float32 => Self::Single { overflow: f32::INFINITY },
+            Float16 => Self::Single { overflow: 65520.0 },
+            Decimal128(precision, scale) | Decimal256(precision, scale) => Self::Decimal(*precision, *scale),
             Date32 => Self::Date { per_day: 1 },
-            Date64 => Self::Date {
-                per_day: 86_400_000,
-            },
+            Date64 => Self::Date { per_day: 86_400_000 },
             Time32(unit) | Time64(unit) => Self::Time(nanos(unit)),
-            Timestamp(unit, zone) => Self::Timestamp(
-                nanos(unit),
-                zone.as_deref().map(str::parse::<Tz>).transpose()?,
-            ),
+            Timestamp(unit, zone) => Self::Timestamp(nanos(unit), zone.as_deref().map(str::parse::<Tz>).transpose()?),
             Utf8View => Self::Text,
             BinaryView => Self::Binary,
-            other => bail!(
-                "{} cannot be read from this format; use :utf8",
-                Describe(other)
-            ),
+            other => bail!("{} cannot be read from this format; use :utf8", Describe(other)),
         })
     }
 }
@@ -157,18 +139,19 @@ impl<'a> Column<'a> {
                 self.rows += 1;
                 return true;
             }
-            Kind::Integer { least, most } => number::short_integer(bytes)
-                .filter(|value| value >= least && (*value < 0 || *value as u64 <= *most)),
+            Kind::Integer { least, most } => {
+                number::short_integer(bytes).filter(|value| value >= least && (*value < 0 || *value as u64 <= *most))
+            }
             Kind::Double if self.spelling.decimal != Some(b',') && !number::is_code(bytes) => {
                 number::float(bytes).map(|value| value.to_bits() as i64)
             }
             Kind::Boolean => boolean(text).map(i64::from),
-            Kind::Date { per_day } if self.spelling.dates.is_empty() => Moment::iso(text)
-                .and_then(Moment::whole_days)
-                .map(|days| days * per_day),
-            Kind::Timestamp(1_000, None) if self.spelling.dates.is_empty() => Moment::iso(text)
-                .filter(|moment| moment.offset.is_none())
-                .and_then(|moment| moment.count(1_000, None)),
+            Kind::Date { per_day } if self.spelling.dates.is_empty() => {
+                Moment::iso(text).and_then(Moment::whole_days).map(|days| days * per_day)
+            }
+            Kind::Timestamp(1_000, None) if self.spelling.dates.is_empty() => {
+                Moment::iso(text).filter(|moment| moment.offset.is_none()).and_then(|moment| moment.count(1_000, None))
+            }
             _ => None,
         };
         match word {
@@ -181,23 +164,18 @@ impl<'a> Column<'a> {
     fn push_unusual(&mut self, text: &str) -> Option<()> {
         let word = match self.kind {
             Kind::Null | Kind::Text => return None,
-            Kind::Boolean => i64::from(boolean(text).or_else(|| {
-                matches!(text, "0" | "1")
-                    .then_some(text == "1")
-                    .filter(|_| !self.is_guessed)
-            })?),
+            Kind::Boolean => i64::from(
+                boolean(text)
+                    .or_else(|| matches!(text, "0" | "1").then_some(text == "1").filter(|_| !self.is_guessed))?,
+            ),
             Kind::Integer { least, most } => number::integer(self.plain(text)?)
                 .filter(|value| (i128::from(least)..=i128::from(most)).contains(value))?
                 as i64,
             Kind::Double => number::float(self.plain(text)?)?.to_bits() as i64,
             Kind::Single { overflow } => {
                 let plain = self.plain(text)?;
-                let (double, single) = (
-                    number::float(plain)?,
-                    lexical_core::parse::<f32>(plain).ok()?,
-                );
-                let is_in_range = !double.is_finite()
-                    || (single.abs() < overflow && (single != 0.0 || double == 0.0));
+                let (double, single) = (number::float(plain)?, lexical_core::parse::<f32>(plain).ok()?);
+                let is_in_range = !double.is_finite() || (single.abs() < overflow && (single != 0.0 || double == 0.0));
                 is_in_range.then_some(i64::from(single.to_bits()))?
             }
             Kind::Decimal(precision, scale) => {
@@ -206,22 +184,15 @@ impl<'a> Column<'a> {
                 self.rows += 1;
                 return Some(());
             }
-            Kind::Date { per_day } => {
-                Moment::parse(text, &self.spelling.dates)?.whole_days()? * per_day
-            }
-            Kind::Time(unit) => time::clock(text.as_bytes())
-                .filter(|(_, rest)| rest.is_empty())?
-                .0
-                .count(0, unit)?,
+            Kind::Date { per_day } => Moment::parse(text, &self.spelling.dates)?.whole_days()? * per_day,
+            Kind::Time(unit) => time::clock(text.as_bytes()).filter(|(_, rest)| rest.is_empty())?.0.count(0, unit)?,
             Kind::Timestamp(unit, zone) => {
                 let moment = Moment::parse(text, &self.spelling.dates)?;
                 (!self.is_guessed || moment.offset.is_some() == zone.is_some())
                     .then(|| moment.count(unit, zone.as_ref()))??
             }
             Kind::Binary => {
-                return self
-                    .push_bytes(&from_hex(text.strip_prefix("\\x").unwrap_or(text))?)
-                    .then_some(());
+                return self.push_bytes(&from_hex(text.strip_prefix("\\x").unwrap_or(text))?).then_some(());
             }
         };
         self.push_word(word).then_some(())
@@ -236,13 +207,9 @@ impl<'a> Column<'a> {
     #[inline]
     pub fn push_integer(&mut self, value: i64) -> bool {
         match self.kind {
-            Kind::Integer {
-                least: i64::MIN, ..
-            } => self.push_word(value),
+            Kind::Integer { least: i64::MIN, .. } => self.push_word(value),
             Kind::Boolean => matches!(value, 0 | 1) && self.push_word(value),
-            Kind::Double if value.unsigned_abs() <= number::EXACT_IN_FLOAT => {
-                self.push_float(value as f64)
-            }
+            Kind::Double if value.unsigned_abs() <= number::EXACT_IN_FLOAT => self.push_float(value as f64),
             Kind::Binary => self.push_bytes(value.to_string().as_bytes()),
             _ => self.push(&value.to_string()),
         }
@@ -269,22 +236,11 @@ impl<'a> Column<'a> {
     }
 
     pub fn finish(self) -> Result<ArrayRef> {
-        let Self {
-            kind,
-            data_type,
-            words,
-            decimals,
-            views,
-            nil_rows,
-            rows,
-            ..
-        } = self;
+        let Self { kind, data_type, words, decimals, views, nil_rows, rows, .. } = self;
         let nulls = (!nil_rows.is_empty()).then(|| {
             let mut valid = BooleanBufferBuilder::new(rows);
             valid.append_n(rows, true);
-            nil_rows
-                .iter()
-                .for_each(|row| valid.set_bit(*row as usize, false));
+            nil_rows.iter().for_each(|row| valid.set_bit(*row as usize, false));
             NullBuffer::new(valid.finish())
         });
         let values: Buffer = match (kind, data_type.primitive_width()) {
@@ -298,40 +254,24 @@ impl<'a> Column<'a> {
             (Kind::Binary, _) => return Ok(Arc::new(views.finish(nulls))),
             // SAFETY: a text column only gets values through `push`, which takes a `str`.
             (Kind::Text, _) => {
-                return Ok(Arc::new(unsafe {
-                    views.finish(nulls).to_string_view_unchecked()
-                }));
+                return Ok(Arc::new(unsafe { views.finish(nulls).to_string_view_unchecked() }));
             }
             (Kind::Single { .. }, _) => {
-                let singles = words
-                    .iter()
-                    .map(|bits| f32::from_bits(*bits as u32))
-                    .collect();
+                let singles = words.iter().map(|bits| f32::from_bits(*bits as u32)).collect();
                 return Ok(cast(&Float32Array::new(singles, nulls), &data_type)?);
             }
             (_, Some(1)) => Buffer::from_vec(words.iter().map(|word| *word as i8).collect()),
             (_, Some(2)) => Buffer::from_vec(words.iter().map(|word| *word as i16).collect()),
             (_, Some(4)) => Buffer::from_vec(words.iter().map(|word| *word as i32).collect()),
-            (_, Some(16)) => {
-                Buffer::from_vec(decimals.iter().map(|value| value.as_i128()).collect())
-            }
+            (_, Some(16)) => Buffer::from_vec(decimals.iter().map(|value| value.as_i128()).collect()),
             (_, Some(32)) => Buffer::from_vec(decimals),
             _ => Buffer::from_vec(words),
         };
-        Ok(make_array(
-            ArrayData::builder(data_type)
-                .len(rows)
-                .add_buffer(values)
-                .nulls(nulls)
-                .build()?,
-        ))
+        Ok(make_array(ArrayData::builder(data_type).len(rows).add_buffer(values).nulls(nulls).build()?))
     }
 }
 
 fn from_hex(text: &str) -> Option<Vec<u8>> {
     let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    text.as_bytes()
-        .chunks(2)
-        .map(|pair| Some((digit(&pair[0])? * 16 + digit(pair.get(1)?)?) as u8))
-        .collect()
+    text.as_bytes().chunks(2).map(|pair| Some((digit(&pair[0])? * 16 + digit(pair.get(1)?)?) as u8)).collect()
 }

@@ -34,27 +34,11 @@ const PATTERNS: [&str; 27] = [
     "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y", "%A, %d %B %Y", "%d.%m.%Y.",
 ];
 
-static PATTERN_ITEMS: Lazy<Vec<Vec<Item<'static>>>> = Lazy::new(|| {
-    PATTERNS
-        .iter()
-        .map(|pattern| StrftimeItems::new(pattern).collect())
-        .collect()
-});
+static PATTERN_ITEMS: Lazy<Vec<Vec<Item<'static>>>> =
+    Lazy::new(|| PATTERNS.iter().map(|pattern| StrftimeItems::new(pattern).collect()).collect());
 
-const TOTALS: [&str; 12] = [
-    "total",
-    "totals",
-    "grand total",
-    "sum",
-    "summe",
-    "gesamt",
-    "totale",
-    "totaal",
-    "summa",
-    "suma",
-    "итого",
-    "合计",
-];
+const TOTALS: [&str; 12] =
+    ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "summa", "suma", "итого", "合计"];
 
 /// A float keeps this many digits.
 const FLOAT_DIGITS: i64 = 17;
@@ -96,12 +80,9 @@ impl Evidence {
             }
             for (bit, mark) in [(POINT, b'.'), (COMMA, b',')] {
                 let is_read = fits & NUMBERS != 0 && spelling.decimal.unwrap_or(b'.') == mark;
-                let is_number =
-                    |plain: &[u8]| !number::is_code(plain) && number::float(plain).is_some();
+                let is_number = |plain: &[u8]| !number::is_code(plain) && number::float(plain).is_some();
                 if is_read
-                    || (self.allows(bit)
-                        && number::plain(text.as_bytes(), Some(mark), scratch)
-                            .is_some_and(is_number))
+                    || (self.allows(bit) && number::plain(text.as_bytes(), Some(mark), scratch).is_some_and(is_number))
                 {
                     fits |= bit;
                 }
@@ -134,11 +115,7 @@ impl Evidence {
 
     /// A value that its source marks as a string, which is also how it must write a date or a NaN.
     pub fn see_string(&mut self, text: &str, spelling: &Spelling) {
-        let fits = if matches!(text, "NaN" | "Infinity" | "-Infinity") {
-            FLOAT
-        } else {
-            self.moment(text, spelling)
-        };
+        let fits = if matches!(text, "NaN" | "Infinity" | "-Infinity") { FLOAT } else { self.moment(text, spelling) };
         self.keep(fits, text);
     }
 
@@ -169,12 +146,8 @@ impl Evidence {
 
     fn integer(&mut self, value: i64) -> u64 {
         let magnitude = value.unsigned_abs();
-        self.digits.before = self
-            .digits
-            .before
-            .max(i64::from(magnitude.checked_ilog10().unwrap_or(0)) + 1);
-        let is_float = magnitude <= number::EXACT_IN_FLOAT
-            || number::float(value.to_string().as_bytes()).is_some();
+        self.digits.before = self.digits.before.max(i64::from(magnitude.checked_ilog10().unwrap_or(0)) + 1);
+        let is_float = magnitude <= number::EXACT_IN_FLOAT || number::float(value.to_string().as_bytes()).is_some();
         SIGNED | DECIMAL | bit(value >= 0, UNSIGNED) | bit(is_float, FLOAT)
     }
 
@@ -206,28 +179,17 @@ impl Evidence {
         let Some(moment) = Moment::parse(text, &spelling.dates) else {
             return 0;
         };
-        self.has_nanos |= moment
-            .clock
-            .is_some_and(|clock| !clock.nanos.is_multiple_of(1_000));
-        if moment.offset.is_some() {
-            ZONED
-        } else {
-            NAIVE | bit(moment.clock.is_none(), DATE)
-        }
+        self.has_nanos |= moment.clock.is_some_and(|clock| !clock.nanos.is_multiple_of(1_000));
+        if moment.offset.is_some() { ZONED } else { NAIVE | bit(moment.clock.is_none(), DATE) }
     }
 
     fn patterns(&self, text: &str) -> u64 {
         // 1.2.10 is a version, and 01.02.10 a date.
         let is_version = text.len() < 8 && !text.contains('/');
-        let bits = PATTERN_ITEMS
-            .iter()
-            .zip(FIRST_PATTERN..)
-            .map(|(items, place)| (items, 1u64 << place));
-        bits.filter(|(items, bit)| {
-            !is_version && self.allows(*bit) && Moment::by_pattern(text, items).is_some()
-        })
-        .map(|(_, bit)| bit)
-        .sum()
+        let bits = PATTERN_ITEMS.iter().zip(FIRST_PATTERN..).map(|(items, place)| (items, 1u64 << place));
+        bits.filter(|(items, bit)| !is_version && self.allows(*bit) && Moment::by_pattern(text, items).is_some())
+            .map(|(_, bit)| bit)
+            .sum()
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -243,11 +205,7 @@ impl Evidence {
 
     /// The narrowest type that loses nothing. Text holds whatever may come in an empty column.
     pub fn data_type(&self) -> DataType {
-        let unit = if self.has_nanos {
-            TimeUnit::Nanosecond
-        } else {
-            TimeUnit::Microsecond
-        };
+        let unit = if self.has_nanos { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
         let choices = [
             (BOOLEAN, DataType::Boolean),
             (DATE, DataType::Date32),
@@ -256,10 +214,7 @@ impl Evidence {
             (SIGNED, DataType::Int64),
             (UNSIGNED, DataType::UInt64),
             (FLOAT, DataType::Float64),
-            (
-                bit(self.digits.significant() <= 38, DECIMAL),
-                DataType::Decimal128(38, self.digits.after as i8),
-            ),
+            (bit(self.digits.significant() <= 38, DECIMAL), DataType::Decimal128(38, self.digits.after as i8)),
         ];
         choices
             .into_iter()
@@ -278,8 +233,7 @@ impl Evidence {
 
     /// A value such as `1.234`, if every point in the column could also separate thousands.
     pub fn doubtful_point(&self) -> Option<&str> {
-        (self.allows(FLOAT) && self.allows(COMMA) && self.example.contains('.'))
-            .then_some(&self.example)
+        (self.allows(FLOAT) && self.allows(COMMA) && self.example.contains('.')).then_some(&self.example)
     }
 
     /// What a column that would be read as text seems to hold, and the option that reads it so.
@@ -288,31 +242,19 @@ impl Evidence {
             return None;
         }
         if self.has_total {
-            return Some(
-                "the label of a row of totals, which would be read as data; remove that row"
-                    .to_owned(),
-            );
+            return Some("the label of a row of totals, which would be read as data; remove that row".to_owned());
         }
         let example = &self.example;
-        let marks = [(COMMA, ","), (POINT, ".")]
-            .into_iter()
-            .filter(|(bit, _)| self.allows(*bit));
-        let marks: Vec<String> = marks
-            .map(|(_, mark)| format!("decimal: {mark:?}"))
-            .collect();
+        let marks = [(COMMA, ","), (POINT, ".")].into_iter().filter(|(bit, _)| self.allows(*bit));
+        let marks: Vec<String> = marks.map(|(_, mark)| format!("decimal: {mark:?}")).collect();
         if !marks.is_empty() {
             return Some(format!(
                 "numbers such as {example:?}, whose meaning depends on the decimal separator; name it with the :decimal option, as in {}",
                 marks.join(" or ")
             ));
         }
-        let patterns = PATTERNS
-            .iter()
-            .zip(FIRST_PATTERN..)
-            .filter(|(_, place)| self.allows(1 << place));
-        let patterns: Vec<String> = patterns
-            .map(|(pattern, _)| format!("date_format: {pattern:?}"))
-            .collect();
+        let patterns = PATTERNS.iter().zip(FIRST_PATTERN..).filter(|(_, place)| self.allows(1 << place));
+        let patterns: Vec<String> = patterns.map(|(pattern, _)| format!("date_format: {pattern:?}")).collect();
         // With every pattern left, all values were ISO timestamps, some with a zone and some without.
         (1..PATTERNS.len()).contains(&patterns.len()).then(|| format!("dates such as {example:?}, which are not in ISO 8601; name their form with the :date_format option, as in {}", patterns.join(" or ")))
     }

@@ -26,21 +26,14 @@ pub struct Spelling {
 impl Spelling {
     #[inline]
     pub fn is_listed_null(&self, text: &str) -> bool {
-        self.nulls
-            .as_ref()
-            .is_some_and(|nulls| nulls.iter().any(|null| null == text))
+        self.nulls.as_ref().is_some_and(|nulls| nulls.iter().any(|null| null == text))
     }
 
     /// Whether the text is nil in a column that does not hold text.
     #[inline]
     pub fn is_missing(&self, text: &str) -> bool {
         let text = text.trim_ascii();
-        text.is_empty()
-            || if self.nulls.is_some() {
-                self.is_listed_null(text)
-            } else {
-                matches!(text, "NA" | "NULL")
-            }
+        text.is_empty() || if self.nulls.is_some() { self.is_listed_null(text) } else { matches!(text, "NA" | "NULL") }
     }
 }
 
@@ -52,10 +45,10 @@ fn boolean(text: &str) -> Option<bool> {
         _ if text.eq_ignore_ascii_case("true") => Some(true),
         _ if text.eq_ignore_ascii_case("false") => Some(false),
         // Spreadsheets save booleans in their own language.
-        "WAHR" | "VRAI" | "VERDADERO" | "VERDADEIRO" | "VERO" | "WAAR" | "SANT" | "SAND"
-        | "SANN" | "TOSI" | "PRAWDA" | "PRAVDA" | "IGAZ" | "DOĞRU" | "ИСТИНА" => Some(true),
-        "FALSCH" | "FAUX" | "FALSO" | "ONWAAR" | "FALSKT" | "FALSK" | "USANN" | "EPÄTOSI"
-        | "FAŁSZ" | "NEPRAVDA" | "HAMIS" | "YANLIŞ" | "ЛОЖЬ" => Some(false),
+        "WAHR" | "VRAI" | "VERDADERO" | "VERDADEIRO" | "VERO" | "WAAR" | "SANT" | "SAND" | "SANN" | "TOSI"
+        | "PRAWDA" | "PRAVDA" | "IGAZ" | "DOĞRU" | "ИСТИНА" => Some(true),
+        "FALSCH" | "FAUX" | "FALSO" | "ONWAAR" | "FALSKT" | "FALSK" | "USANN" | "EPÄTOSI" | "FAŁSZ" | "NEPRAVDA"
+        | "HAMIS" | "YANLIŞ" | "ЛОЖЬ" => Some(false),
         _ => None,
     }
 }
@@ -71,8 +64,7 @@ pub fn excerpt(text: &str) -> String {
 /// Says that a value, as the user would know it, does not fit its column, and what would.
 pub fn misfit(shown: &str, column: &str, data_type: &DataType) -> String {
     let bare = shown.trim_matches('"').as_bytes();
-    let is_fraction =
-        data_type.is_integer() && bare.contains(&b'.') && number::float(bare).is_some();
+    let is_fraction = data_type.is_integer() && bare.contains(&b'.') && number::float(bare).is_some();
     let wider = if is_fraction { ":float64" } else { ":utf8" };
     format!(
         "{shown} does not fit {}; choose the type with the :types option, as in types: %{{{column:?} => {wider}}}",

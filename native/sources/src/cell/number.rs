@@ -21,11 +21,7 @@ pub fn short_integer(text: &[u8]) -> Option<i64> {
         }
         value = value * 10 + i64::from(digit);
     }
-    Some(if digits.len() < text.len() {
-        -value
-    } else {
-        value
-    })
+    Some(if digits.len() < text.len() { -value } else { value })
 }
 
 /// Digits that a number would not keep: `007`, or a telephone number with its plus.
@@ -39,11 +35,7 @@ pub fn is_code(text: &[u8]) -> bool {
 }
 
 fn unsigned(text: &[u8]) -> &[u8] {
-    if let [b'-' | b'+', rest @ ..] = text {
-        rest
-    } else {
-        text
-    }
+    if let [b'-' | b'+', rest @ ..] = text { rest } else { text }
 }
 
 pub fn is_integer(text: &[u8]) -> bool {
@@ -52,17 +44,14 @@ pub fn is_integer(text: &[u8]) -> bool {
 
 /// Also reads `12.0` and `1e3`.
 pub fn integer(text: &[u8]) -> Option<i128> {
-    lexical_core::parse(text)
-        .ok()
-        .or_else(|| decimal(text, 38, 0)?.to_i128())
+    lexical_core::parse(text).ok().or_else(|| decimal(text, 38, 0)?.to_i128())
 }
 
 /// The nearest float, unless that is another integer, or a zero or infinity that was not meant.
 #[inline(always)]
 pub fn float(text: &[u8]) -> Option<f64> {
     let value: f64 = lexical_core::parse(text).ok()?;
-    ((value != 0.0 && value.abs() < EXACT_IN_FLOAT as f64) || keeps_extreme(text, value))
-        .then_some(value)
+    ((value != 0.0 && value.abs() < EXACT_IN_FLOAT as f64) || keeps_extreme(text, value)).then_some(value)
 }
 
 fn keeps_extreme(text: &[u8], value: f64) -> bool {
@@ -76,12 +65,8 @@ fn keeps_extreme(text: &[u8], value: f64) -> bool {
 /// Whether a program that printed this float could have written the text.
 pub fn prints_as(text: &[u8], value: f64) -> bool {
     let (text, value) = (unsigned(text), value.abs());
-    let places = text
-        .iter()
-        .position(|byte| *byte == b'.')
-        .map_or(0, |point| text.len() - point - 1);
-    places < 1100
-        && (format!("{value:.places$}").as_bytes() == text || value.to_string().as_bytes() == text)
+    let places = text.iter().position(|byte| *byte == b'.').map_or(0, |point| text.len() - point - 1);
+    places < 1100 && (format!("{value:.places$}").as_bytes() == text || value.to_string().as_bytes() == text)
 }
 
 pub fn decimal(text: &[u8], precision: u8, scale: i8) -> Option<i256> {
@@ -104,16 +89,10 @@ impl Digits {
     pub fn of(text: &[u8]) -> Option<Self> {
         let text = unsigned(text);
         let (mantissa, exponent) = match text.iter().position(|byte| matches!(byte, b'e' | b'E')) {
-            Some(at) => (
-                &text[..at],
-                i64::from(lexical_core::parse::<i32>(&text[at + 1..]).ok()?),
-            ),
+            Some(at) => (&text[..at], i64::from(lexical_core::parse::<i32>(&text[at + 1..]).ok()?)),
             None => (text, 0),
         };
-        let point = mantissa
-            .iter()
-            .position(|byte| !byte.is_ascii_digit())
-            .unwrap_or(mantissa.len());
+        let point = mantissa.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(mantissa.len());
         let is_number = match &mantissa[point..] {
             [] => point > 0,
             [b'.', places @ ..] => mantissa.len() > 1 && places.iter().all(u8::is_ascii_digit),
@@ -121,17 +100,10 @@ impl Digits {
         };
         let counts = |byte: &u8| matches!(byte, b'1'..=b'9');
         // The power of ten that the digit at an index stands for.
-        let power =
-            |index: usize| point as i64 - index as i64 - i64::from(index < point) + exponent;
-        let reach = mantissa
-            .iter()
-            .position(counts)
-            .zip(mantissa.iter().rposition(counts));
+        let power = |index: usize| point as i64 - index as i64 - i64::from(index < point) + exponent;
+        let reach = mantissa.iter().position(counts).zip(mantissa.iter().rposition(counts));
         is_number.then(|| {
-            reach.map_or_else(Self::default, |(first, last)| Self {
-                before: power(first) + 1,
-                after: -power(last),
-            })
+            reach.map_or_else(Self::default, |(first, last)| Self { before: power(first) + 1, after: -power(last) })
         })
     }
 
@@ -140,10 +112,7 @@ impl Digits {
     }
 
     pub fn max(self, other: Self) -> Self {
-        Self {
-            before: self.before.max(other.before),
-            after: self.after.max(other.after),
-        }
+        Self { before: self.before.max(other.before), after: self.after.max(other.after) }
     }
 }
 
@@ -153,11 +122,7 @@ pub fn plain<'a>(mut text: &[u8], mark: Option<u8>, out: &'a mut Vec<u8>) -> Opt
     out.clear();
     let magnitude = match text {
         [b'-', rest @ ..] | [0xe2, 0x88, 0x92, rest @ ..] => Some(rest),
-        [b'(', rest @ .., b')'] | [rest @ .., b'-']
-            if mark.is_some_and(|mark| rest.contains(&mark)) =>
-        {
-            Some(rest)
-        }
+        [b'(', rest @ .., b')'] | [rest @ .., b'-'] if mark.is_some_and(|mark| rest.contains(&mark)) => Some(rest),
         _ => None,
     };
     if let Some(magnitude) = magnitude {
@@ -169,12 +134,7 @@ pub fn plain<'a>(mut text: &[u8], mark: Option<u8>, out: &'a mut Vec<u8>) -> Opt
         return Some(out);
     };
     let point = text.iter().position(|byte| *byte == mark);
-    ungroup(
-        &text[..point.unwrap_or(text.len())],
-        if mark == b',' { "." } else { "," },
-        point.is_some(),
-        out,
-    )?;
+    ungroup(&text[..point.unwrap_or(text.len())], if mark == b',' { "." } else { "," }, point.is_some(), out)?;
     if let Some(point) = point {
         out.push(b'.');
         out.extend_from_slice(&text[point + 1..]);
@@ -186,10 +146,7 @@ fn ungroup(whole: &[u8], other_mark: &str, has_places: bool, out: &mut Vec<u8>) 
     let digits = |text: &[u8]| text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let (lead, mut rest) = whole.split_at(digits(whole));
     let separators = [other_mark, "\u{a0}", "\u{202f}", "'", "’", " "];
-    let Some(separator) = separators
-        .into_iter()
-        .find(|separator| rest.starts_with(separator.as_bytes()))
-    else {
+    let Some(separator) = separators.into_iter().find(|separator| rest.starts_with(separator.as_bytes())) else {
         out.extend_from_slice(whole);
         return (!rest.contains(&other_mark.as_bytes()[0])).then_some(());
     };

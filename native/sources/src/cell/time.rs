@@ -18,11 +18,8 @@ impl Clock {
     /// The count of units of `unit` nanoseconds, from `start` seconds before midnight, if it is whole.
     #[inline(always)]
     pub fn count(self, start: i64, unit: u32) -> Option<i64> {
-        let whole =
-            i128::from(start + i64::from(self.seconds)) * i128::from(NANOS_PER_SECOND / unit);
-        i64::try_from(whole + i128::from(self.nanos / unit))
-            .ok()
-            .filter(|_| self.nanos.is_multiple_of(unit))
+        let whole = i128::from(start + i64::from(self.seconds)) * i128::from(NANOS_PER_SECOND / unit);
+        i64::try_from(whole + i128::from(self.nanos / unit)).ok().filter(|_| self.nanos.is_multiple_of(unit))
     }
 }
 
@@ -37,23 +34,15 @@ pub struct Moment {
 impl Moment {
     #[inline(always)]
     pub fn parse(text: &str, patterns: &[Vec<Item<'static>>]) -> Option<Self> {
-        patterns
-            .iter()
-            .find_map(|pattern| Self::by_pattern(text, pattern))
-            .or_else(|| Self::iso(text))
+        patterns.iter().find_map(|pattern| Self::by_pattern(text, pattern)).or_else(|| Self::iso(text))
     }
 
     #[inline(always)]
     pub fn iso(text: &str) -> Option<Self> {
         match *text.as_bytes() {
-            [a, b, c, d, b'-', e, f, b'-', g, h, ref rest @ ..] => Self::on(
-                NaiveDate::from_ymd_opt(
-                    (two(a, b)? * 100 + two(c, d)?) as i32,
-                    two(e, f)?,
-                    two(g, h)?,
-                )?,
-                rest,
-            ),
+            [a, b, c, d, b'-', e, f, b'-', g, h, ref rest @ ..] => {
+                Self::on(NaiveDate::from_ymd_opt((two(a, b)? * 100 + two(c, d)?) as i32, two(e, f)?, two(g, h)?)?, rest)
+            }
             [b'+' | b'-', ..] => Self::with_signed_year(text),
             _ => None,
         }
@@ -74,18 +63,10 @@ impl Moment {
             return None;
         }
         if parsed.hour_mod_12().is_none() && parsed.timestamp().is_none() {
-            return Self::on(
-                parsed.to_naive_date().ok()?,
-                rest.strip_prefix(',').unwrap_or(rest).as_bytes(),
-            );
+            return Self::on(parsed.to_naive_date().ok()?, rest.strip_prefix(',').unwrap_or(rest).as_bytes());
         }
-        let local = parsed
-            .to_naive_datetime_with_offset(parsed.offset().unwrap_or(0))
-            .ok()?;
-        let clock = Clock {
-            seconds: local.num_seconds_from_midnight(),
-            nanos: local.nanosecond(),
-        };
+        let local = parsed.to_naive_datetime_with_offset(parsed.offset().unwrap_or(0)).ok()?;
+        let clock = Clock { seconds: local.num_seconds_from_midnight(), nanos: local.nanosecond() };
         (rest.is_empty() && clock.nanos < NANOS_PER_SECOND).then_some(Self {
             date: local.date(),
             clock: Some(clock),
@@ -96,22 +77,10 @@ impl Moment {
     #[inline(always)]
     fn on(date: NaiveDate, rest: &[u8]) -> Option<Self> {
         let [b'T' | b't' | b' ', rest @ ..] = rest else {
-            return rest.is_empty().then_some(Self {
-                date,
-                clock: None,
-                offset: None,
-            });
+            return rest.is_empty().then_some(Self { date, clock: None, offset: None });
         };
         let (clock, zone) = clock(rest)?;
-        Some(Self {
-            date,
-            clock: Some(clock),
-            offset: if zone.is_empty() {
-                None
-            } else {
-                Some(offset(zone)?)
-            },
-        })
+        Some(Self { date, clock: Some(clock), offset: if zone.is_empty() { None } else { Some(offset(zone)?) } })
     }
 
     #[inline(always)]
@@ -122,8 +91,7 @@ impl Moment {
     /// Days since 1970, unless there is a time of day to lose.
     #[inline(always)]
     pub fn whole_days(self) -> Option<i64> {
-        (self.clock.unwrap_or_default() == Clock::default() && self.offset.unwrap_or(0) == 0)
-            .then(|| self.days())
+        (self.clock.unwrap_or_default() == Clock::default() && self.offset.unwrap_or(0) == 0).then(|| self.days())
     }
 
     /// Units since 1970. A time without an offset is local to `zone`, and must occur there once.
@@ -132,16 +100,8 @@ impl Moment {
         let clock = self.clock.unwrap_or_default();
         let offset = match (self.offset, zone) {
             (None, Some(zone)) => {
-                let local = self
-                    .date
-                    .and_time(NaiveTime::from_num_seconds_from_midnight_opt(
-                        clock.seconds,
-                        0,
-                    )?);
-                zone.offset_from_local_datetime(&local)
-                    .single()?
-                    .fix()
-                    .local_minus_utc()
+                let local = self.date.and_time(NaiveTime::from_num_seconds_from_midnight_opt(clock.seconds, 0)?);
+                zone.offset_from_local_datetime(&local).single()?.fix().local_minus_utc()
             }
             (offset, _) => offset.unwrap_or(0),
         };
@@ -174,58 +134,27 @@ pub fn clock(text: &[u8]) -> Option<(Clock, &[u8])> {
                 nanos = nanos * 10 + u32::from(*digit - b'0');
                 places += 1;
             }
-            nanos *= [
-                0,
-                100_000_000,
-                10_000_000,
-                1_000_000,
-                100_000,
-                10_000,
-                1_000,
-                100,
-                10,
-                1,
-            ][places];
+            nanos *= [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1][places];
             rest = after.get(places..).filter(|_| places > 0)?;
         }
     }
-    if let [
-        b' ',
-        half @ (b'A' | b'a' | b'P' | b'p'),
-        b'M' | b'm',
-        after @ ..,
-    ]
+    if let [b' ', half @ (b'A' | b'a' | b'P' | b'p'), b'M' | b'm', after @ ..]
     | [0xe2, 0x80, 0xaf, half @ (b'A' | b'P'), b'M', after @ ..] = rest
     {
         if !(1..=12).contains(&hour) {
             return None;
         }
-        (hour, rest) = (
-            hour % 12
-                + if half.eq_ignore_ascii_case(&b'p') {
-                    12
-                } else {
-                    0
-                },
-            after,
-        );
+        (hour, rest) = (hour % 12 + if half.eq_ignore_ascii_case(&b'p') { 12 } else { 0 }, after);
     }
-    (hour < 24 && minute < 60 && second < 60).then_some((
-        Clock {
-            seconds: hour * 3600 + minute * 60 + second,
-            nanos,
-        },
-        rest,
-    ))
+    (hour < 24 && minute < 60 && second < 60)
+        .then_some((Clock { seconds: hour * 3600 + minute * 60 + second, nanos }, rest))
 }
 
 fn offset(zone: &[u8]) -> Option<i32> {
     let (sign, hours, minutes) = match *zone.trim_ascii_start() {
         [b'Z' | b'z'] | [b'U', b'T', b'C'] => return Some(0),
         [sign @ (b'+' | b'-'), a, b] => (sign, two(a, b)?, 0),
-        [sign @ (b'+' | b'-'), a, b, b':', c, d] | [sign @ (b'+' | b'-'), a, b, c, d] => {
-            (sign, two(a, b)?, two(c, d)?)
-        }
+        [sign @ (b'+' | b'-'), a, b, b':', c, d] | [sign @ (b'+' | b'-'), a, b, c, d] => (sign, two(a, b)?, two(c, d)?),
         _ => return None,
     };
     let seconds = (hours * 3600 + minutes * 60) as i32;

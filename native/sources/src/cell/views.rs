@@ -16,9 +16,7 @@ impl Views {
     #[inline(always)]
     pub fn push(&mut self, value: &[u8]) {
         let length = value.len();
-        let word = |at: usize| {
-            u32::from_le_bytes([value[at], value[at + 1], value[at + 2], value[at + 3]])
-        };
+        let word = |at: usize| u32::from_le_bytes([value[at], value[at + 1], value[at + 2], value[at + 3]]);
         let placed_word = |at: usize| u128::from(word(at)) << (8 * at);
         let placed_byte = |at: usize| u32::from(value[at]) << (8 * at);
         // Overlapping loads cover a short value without a call to memcpy.
@@ -50,16 +48,11 @@ impl Views {
     pub fn finish(mut self, nulls: Option<NullBuffer>) -> BinaryViewArray {
         assert!(
             i32::try_from(self.bytes.len()).is_ok()
-                && nulls
-                    .as_ref()
-                    .is_none_or(|nulls| nulls.len() == self.views.len())
+                && nulls.as_ref().is_none_or(|nulls| nulls.len() == self.views.len())
         );
         self.bytes.shrink_to_fit();
-        let buffers: Arc<[Buffer]> = if self.bytes.is_empty() {
-            Arc::new([])
-        } else {
-            Arc::new([Buffer::from_vec(self.bytes)])
-        };
+        let buffers: Arc<[Buffer]> =
+            if self.bytes.is_empty() { Arc::new([]) } else { Arc::new([Buffer::from_vec(self.bytes)]) };
         // SAFETY: `push` made each view from the bytes that it put in buffer 0, and by the
         // assertion no length or offset was cut short.
         unsafe { BinaryViewArray::new_unchecked(self.views.into(), buffers, nulls) }

@@ -28,17 +28,11 @@ impl CsvDecoder {
     pub fn new(scan: &FileScan, head: Head, options: Arc<Options>) -> Result<Self> {
         let request = &scan.request;
         let is_known = |name: &String| request.dataset.schema.fields().find(name).is_some();
-        let width = head.named
-            + head.names[head.named..]
-                .iter()
-                .rposition(is_known)
-                .map_or(0, |last| last + 1);
+        let width = head.named + head.names[head.named..].iter().rposition(is_known).map_or(0, |last| last + 1);
         let field = |name: &String| {
             Field::new(
                 name,
-                request.place(name).map_or(DataType::Null, |place| {
-                    request.columns.field(place).data_type().clone()
-                }),
+                request.place(name).map_or(DataType::Null, |place| request.columns.field(place).data_type().clone()),
                 true,
             )
         };
@@ -51,23 +45,9 @@ impl CsvDecoder {
             );
         }
         let adapter = Adapter::new(scan, &schema)?;
-        let needed = adapter
-            .file_columns()
-            .into_iter()
-            .map(|index| (index, schema.fields()[index].clone()))
-            .collect();
-        let spare = if request.all_columns && options.is_inferred() {
-            width..head.names.len()
-        } else {
-            0..0
-        };
-        Ok(Self {
-            head,
-            options,
-            adapter,
-            needed,
-            spare,
-        })
+        let needed = adapter.file_columns().into_iter().map(|index| (index, schema.fields()[index].clone())).collect();
+        let spare = if request.all_columns && options.is_inferred() { width..head.names.len() } else { 0..0 };
+        Ok(Self { head, options, adapter, needed, spare })
     }
 
     fn misfit(&self, block: &Block, text: &str, cell: Cell, field: &Field) -> Error {
@@ -91,19 +71,12 @@ impl Decoder for CsvDecoder {
     }
 
     fn decode(&self, block: &Block) -> Result<(RecordBatch, usize)> {
-        let (text, width, spelling) =
-            (block.text()?, self.head.names.len(), &self.options.spelling);
-        let mut builders = self
-            .needed
-            .iter()
-            .map(|(_, field)| Builder::new(field, &self.options))
-            .collect::<Result<Vec<_>>>()?;
-        let (mut records, mut cells, mut rows) =
-            (Records::new(&block.bytes, self.head.dialect), Vec::new(), 0);
+        let (text, width, spelling) = (block.text()?, self.head.names.len(), &self.options.spelling);
+        let mut builders =
+            self.needed.iter().map(|(_, field)| Builder::new(field, &self.options)).collect::<Result<Vec<_>>>()?;
+        let (mut records, mut cells, mut rows) = (Records::new(&block.bytes, self.head.dialect), Vec::new(), 0);
         while !records.is_finished() && rows < BATCH_ROWS {
-            records
-                .next_group(width, &mut cells)
-                .map_err(|fault| explain(&fault, block, width, self.head.dialect))?;
+            records.next_group(width, &mut cells).map_err(|fault| explain(&fault, block, width, self.head.dialect))?;
             for (builder, (index, field)) in builders.iter_mut().zip(&self.needed) {
                 builder
                     .extend(text, &cells, *index, width, spelling)
@@ -115,10 +88,8 @@ impl Decoder for CsvDecoder {
                     );
                 }
             }
-            if let Some(cell) = cells
-                .chunks(width)
-                .flat_map(|record| &record[self.spare.clone()])
-                .find(|cell| cell.start < cell.end)
+            if let Some(cell) =
+                cells.chunks(width).flat_map(|record| &record[self.spare.clone()]).find(|cell| cell.start < cell.end)
             {
                 bail!(
                     "line {} has a value in a column without a name; name the columns with the :header and :skip options",
@@ -127,10 +98,7 @@ impl Decoder for CsvDecoder {
             }
             rows += cells.len() / width;
         }
-        let arrays = builders
-            .into_iter()
-            .map(Builder::finish)
-            .collect::<Result<Vec<_>>>()?;
+        let arrays = builders.into_iter().map(Builder::finish).collect::<Result<Vec<_>>>()?;
         Ok((self.adapter.finish(&arrays, rows)?, records.position))
     }
 }
@@ -147,8 +115,7 @@ impl<'a> Builder<'a> {
         let builder = if data_type.is_nested() {
             Nested::new(data_type).map(|nested| Self::Json(Box::new(nested)))
         } else {
-            Column::new(data_type, &options.spelling, is_guessed)
-                .map(|column| Self::Flat(Box::new(column)))
+            Column::new(data_type, &options.spelling, is_guessed).map(|column| Self::Flat(Box::new(column)))
         };
         builder.map_err(|error| invalid!("column {:?}: {error}", field.name()))
     }
@@ -167,31 +134,19 @@ impl<'a> Builder<'a> {
             Self::Flat(column) => {
                 for cell in cells {
                     let value = cell.raw(text);
-                    if (value.is_empty() && cell.quoting == Quoting::Bare)
-                        || spelling.is_listed_null(value)
-                    {
+                    if (value.is_empty() && cell.quoting == Quoting::Bare) || spelling.is_listed_null(value) {
                         column.push_nil();
                     } else if cell.quoting == Quoting::Escaped {
                         column.push(&cell.value(text)).then_some(()).ok_or(cell)?;
                     } else if !column.push(value) {
-                        spelling
-                            .is_missing(value)
-                            .then(|| column.push_nil())
-                            .ok_or(cell)?;
+                        spelling.is_missing(value).then(|| column.push_nil()).ok_or(cell)?;
                     }
                 }
             }
             Self::Json(nested) => {
                 for cell in cells {
                     let value = cell.value(text);
-                    nested
-                        .push(if spelling.is_missing(&value) {
-                            "null"
-                        } else {
-                            &value
-                        })
-                        .then_some(())
-                        .ok_or(cell)?;
+                    nested.push(if spelling.is_missing(&value) { "null" } else { &value }).then_some(()).ok_or(cell)?;
                 }
             }
         }

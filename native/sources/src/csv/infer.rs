@@ -55,29 +55,16 @@ impl Survey {
         )?;
         // Quotes that are not needed mark text, unless the file has them everywhere.
         let quotes_all = head.may_quote_all && !all.iter().any(|seen| seen.has_bare);
-        let quotes_all_text =
-            !head.may_quote_all && all.iter().any(|seen| seen.has_optional_quotes);
-        let width = all
-            .iter()
-            .rposition(|seen| seen.has_any_text)
-            .map_or(0, |last| last + 1)
-            .max(head.named);
+        let quotes_all_text = !head.may_quote_all && all.iter().any(|seen| seen.has_optional_quotes);
+        let width = all.iter().rposition(|seen| seen.has_any_text).map_or(0, |last| last + 1).max(head.named);
         let column = |(name, mut seen): (&String, Seen)| {
-            if seen.has_any_text
-                && !seen.has_bare
-                && !quotes_all
-                && (seen.has_optional_quotes || quotes_all_text)
-            {
+            if seen.has_any_text && !seen.has_bare && !quotes_all && (seen.has_optional_quotes || quotes_all_text) {
                 seen.evidence.see_text();
             }
             (name.clone(), seen.evidence)
         };
         let columns = head.names.iter().zip(all).take(width).map(column).collect();
-        Ok(Self {
-            columns,
-            places: HashMap::new(),
-            has_semicolons: head.dialect.delimiter == b';',
-        })
+        Ok(Self { columns, places: HashMap::new(), has_semicolons: head.dialect.delimiter == b';' })
     }
 
     /// Columns are matched by name. Only the first file adds any, unless `adds_columns`.
@@ -95,9 +82,7 @@ impl Survey {
     }
 
     fn shows_mark(&self, mark: u8) -> bool {
-        self.columns
-            .iter()
-            .any(|(_, evidence)| evidence.decimal_mark() == Some(mark))
+        self.columns.iter().any(|(_, evidence)| evidence.decimal_mark() == Some(mark))
     }
 
     /// Refuses a column that would be misread, or read as text for want of an option.
@@ -105,15 +90,10 @@ impl Survey {
         if self.columns.is_empty() {
             bail!(
                 "the file has no header and no rows{}",
-                if options.skip.is_some() {
-                    " below the lines of the :skip option"
-                } else {
-                    ""
-                }
+                if options.skip.is_some() { " below the lines of the :skip option" } else { "" }
             );
         }
-        let doubts_points =
-            self.has_semicolons && options.spelling.decimal.is_none() && !self.shows_mark(b'.');
+        let doubts_points = self.has_semicolons && options.spelling.decimal.is_none() && !self.shows_mark(b'.');
         let field = |(name, evidence): &(String, Evidence)| {
             if let Some(declared) = options.declared_type(name) {
                 return Ok(Field::new(name, declared, true));
@@ -122,9 +102,9 @@ impl Survey {
                 format!("numbers such as {example:?}, where the point may separate thousands; name the decimal separator with the :decimal option, as in decimal: \".\" or decimal: \",\"")
             });
             match doubt.or_else(|| evidence.advice()) {
-                Some(advice) => Err(invalid!(
-                    "column {name:?} has {advice}, or keep the text with types: %{{{name:?} => :utf8}}"
-                )),
+                Some(advice) => {
+                    Err(invalid!("column {name:?} has {advice}, or keep the text with types: %{{{name:?} => :utf8}}"))
+                }
                 None => Ok(Field::new(name, evidence.data_type(), true)),
             }
         };
@@ -137,22 +117,11 @@ impl Survey {
 fn inspect(block: &Block, head: &Head, options: &Options) -> Result<Vec<Seen>> {
     let (text, width, spelling) = (block.text()?, head.names.len(), &options.spelling);
     let mut columns = vec![Seen::default(); width];
-    let (mut records, mut cells, mut scratch) = (
-        Records::new(&block.bytes, head.dialect),
-        Vec::new(),
-        Vec::new(),
-    );
+    let (mut records, mut cells, mut scratch) = (Records::new(&block.bytes, head.dialect), Vec::new(), Vec::new());
     while !records.is_finished() {
-        records
-            .next_group(width, &mut cells)
-            .map_err(|fault| explain(&fault, block, width, head.dialect))?;
+        records.next_group(width, &mut cells).map_err(|fault| explain(&fault, block, width, head.dialect))?;
         for (index, seen) in columns.iter_mut().enumerate() {
-            for cell in cells
-                .iter()
-                .skip(index)
-                .step_by(width)
-                .filter(|cell| cell.start < cell.end)
-            {
+            for cell in cells.iter().skip(index).step_by(width).filter(|cell| cell.start < cell.end) {
                 let value = cell.raw(text);
                 seen.has_any_text = true;
                 seen.has_optional_quotes |= cell.quoting == Quoting::Optional;
@@ -180,10 +149,6 @@ pub fn has_decimal_commas(file: &File, options: &Options) -> Result<bool> {
         return Ok(false);
     }
     let mut survey = Survey::of_rows(&head, blocks, 256 << 10, options)?;
-    survey.columns.retain(|(name, _)| {
-        options
-            .declared_type(name)
-            .is_none_or(|declared| declared.is_numeric())
-    });
+    survey.columns.retain(|(name, _)| options.declared_type(name).is_none_or(|declared| declared.is_numeric()));
     Ok(survey.shows_mark(b',') && !survey.shows_mark(b'.'))
 }

@@ -37,17 +37,8 @@ impl Format for Csv {
         Survey::of_file(file, SAMPLE_BYTES, &self.0)?.schema(&self.0)
     }
 
-    fn dataset_schema(
-        &self,
-        root: &str,
-        fragments: &[Fragment],
-        open: Open,
-        union: bool,
-    ) -> Result<SchemaRef> {
-        self.0
-            .types
-            .iter()
-            .try_for_each(|field| Builder::new(field, &self.0).map(drop))?;
+    fn dataset_schema(&self, root: &str, fragments: &[Fragment], open: Open, union: bool) -> Result<SchemaRef> {
+        self.0.types.iter().try_for_each(|field| Builder::new(field, &self.0).map(drop))?;
         let mut survey = Survey::default();
         inspect_files(
             root,
@@ -61,21 +52,12 @@ impl Format for Csv {
             },
         )?;
         self.0.note_inference();
-        survey.schema(&self.0).map_err(|error| {
-            error.in_file(if let [only] = fragments {
-                &only.path
-            } else {
-                root
-            })
-        })
+        survey.schema(&self.0).map_err(|error| error.in_file(if let [only] = fragments { &only.path } else { root }))
     }
 
     fn scan(&self, scan: FileScan) -> Result<Box<dyn Work>> {
         let mut blocks = Blocks::open(&scan.file, self.0.encoding)?;
         let head = Head::read(&mut blocks, &self.0)?;
-        Ok(Split::start(
-            blocks,
-            Arc::new(CsvDecoder::new(&scan, head, self.0.clone())?),
-        ))
+        Ok(Split::start(blocks, Arc::new(CsvDecoder::new(&scan, head, self.0.clone())?)))
     }
 }

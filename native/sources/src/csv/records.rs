@@ -41,11 +41,7 @@ pub struct Cell {
 impl Cell {
     #[inline(always)]
     fn new(start: usize, end: usize, quoting: Quoting) -> Self {
-        Self {
-            start: start as u32,
-            end: end as u32,
-            quoting,
-        }
+        Self { start: start as u32, end: end as u32, quoting }
     }
 
     #[inline(always)]
@@ -81,12 +77,7 @@ struct Marks {
 impl Marks {
     fn new(bytes: &[u8], is_chosen: impl Fn(u8) -> bool) -> Self {
         let words = ScalarBuffer::<u64>::from(mask(bytes, is_chosen).into_inner());
-        Self {
-            bits: words.first().copied().unwrap_or(0),
-            words,
-            index: 0,
-            length: bytes.len(),
-        }
+        Self { bits: words.first().copied().unwrap_or(0), words, index: 0, length: bytes.len() }
     }
 
     #[inline(always)]
@@ -108,9 +99,7 @@ impl Dialect {
     /// A quote opens a field only at its start. Anywhere else it is a character, as in `5" disk`.
     #[inline(always)]
     fn opens(self, bytes: &[u8], quote: usize) -> bool {
-        let before = bytes[..quote]
-            .iter()
-            .rfind(|byte| !self.is_padded || **byte != b' ');
+        let before = bytes[..quote].iter().rfind(|byte| !self.is_padded || **byte != b' ');
         before.is_none_or(|byte| [self.delimiter, b'\n', b'\r'].contains(byte))
     }
 
@@ -121,8 +110,7 @@ impl Dialect {
         if memchr(b'"', bytes).is_none() {
             return memrchr2(b'\n', b'\r', bytes).map(|at| at + 1);
         }
-        self.last_break(bytes, bytes.len().saturating_sub(16 << 10))
-            .or_else(|| self.last_break(bytes, 0))
+        self.last_break(bytes, bytes.len().saturating_sub(16 << 10)).or_else(|| self.last_break(bytes, 0))
     }
 
     /// Follows the quotes from the start, and looks for line breaks between them from `from` on.
@@ -135,9 +123,7 @@ impl Dialect {
                 continue;
             }
             if open >= from {
-                found = memrchr2(b'\n', b'\r', &bytes[outside..open])
-                    .map(|at| outside + at + 1)
-                    .or(found);
+                found = memrchr2(b'\n', b'\r', &bytes[outside..open]).map(|at| outside + at + 1).or(found);
             }
             outside = quotes.next() + 1;
             while bytes.get(outside) == Some(&b'"') {
@@ -162,15 +148,9 @@ pub struct Records<'a> {
 impl<'a> Records<'a> {
     pub fn new(bytes: &'a [u8], dialect: Dialect) -> Self {
         let delimiter = dialect.delimiter;
-        let marks = Marks::new(bytes, move |byte| {
-            (byte == delimiter) | (byte == b'\n') | (byte == b'\r') | (byte == b'"')
-        });
-        Self {
-            bytes,
-            dialect,
-            marks,
-            position: 0,
-        }
+        let marks =
+            Marks::new(bytes, move |byte| (byte == delimiter) | (byte == b'\n') | (byte == b'\r') | (byte == b'"'));
+        Self { bytes, dialect, marks, position: 0 }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -186,10 +166,7 @@ impl<'a> Records<'a> {
             self.next_record(cells)?;
             if cells.len() - before != width {
                 if !self.is_blank(&cells[before..]) {
-                    return Err(Fault::Width {
-                        at,
-                        found: cells.len() - before,
-                    });
+                    return Err(Fault::Width { at, found: cells.len() - before });
                 }
                 cells.truncate(before);
             }
@@ -228,14 +205,10 @@ impl<'a> Records<'a> {
         }
         self.position = start.min(bytes.len());
         if self.dialect.is_padded {
-            for cell in cells[first + 1..]
-                .iter_mut()
-                .filter(|cell| cell.quoting == Quoting::Bare)
-            {
-                cell.start += bytes[cell.start as usize..cell.end as usize]
-                    .iter()
-                    .take_while(|byte| **byte == b' ')
-                    .count() as u32;
+            for cell in cells[first + 1..].iter_mut().filter(|cell| cell.quoting == Quoting::Bare) {
+                cell.start +=
+                    bytes[cell.start as usize..cell.end as usize].iter().take_while(|byte| **byte == b' ').count()
+                        as u32;
             }
         }
         Ok(())

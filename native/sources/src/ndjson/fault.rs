@@ -32,10 +32,7 @@ pub struct Fault {
 impl From<Cause> for Box<Fault> {
     #[cold]
     fn from(cause: Cause) -> Self {
-        Box::new(Fault {
-            cause,
-            path: Vec::new(),
-        })
+        Box::new(Fault { cause, path: Vec::new() })
     }
 }
 
@@ -48,18 +45,12 @@ impl Fault {
 
     pub fn on_line(&self, line: u64) -> Error {
         let column = self.path.last().map_or("", String::as_str);
-        let path = self
-            .path
-            .iter()
-            .rev()
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join(".");
+        let path = self.path.iter().rev().map(String::as_str).collect::<Vec<_>>().join(".");
         let form = "NDJSON has one whole object on each line, with no array around them";
         match &self.cause {
-            Cause::Syntax { expected, byte } => invalid!(
-                "line {line} is not valid JSON: expected {expected} at byte {byte}; {form}"
-            ),
+            Cause::Syntax { expected, byte } => {
+                invalid!("line {line} is not valid JSON: expected {expected} at byte {byte}; {form}")
+            }
             Cause::NotAnObject => invalid!("line {line} is not a JSON object; {form}"),
             Cause::TooDeep => {
                 invalid!("line {line} nests deeper than the limit of {MAX_DEPTH} levels")
@@ -68,10 +59,9 @@ impl Fault {
             Cause::TooManyNils => invalid!(
                 "line {line} lacks more than the limit of {MAX_NILS} values of its schema; give column {column:?} a map type or :utf8 with the :types option"
             ),
-            Cause::Misfit(shown, data_type) => invalid!(
-                "line {line}, column {path:?}: {}",
-                misfit(&excerpt(shown), column, data_type)
-            ),
+            Cause::Misfit(shown, data_type) => {
+                invalid!("line {line}, column {path:?}: {}", misfit(&excerpt(shown), column, data_type))
+            }
             Cause::UnknownKey => invalid!(
                 "schema mismatch: line {line} has a key {path:?} that the inspected lines lack; give the type of column {column:?} with the :types option, \
                  name the :columns to read, or have every file inspected with schema: :union"

@@ -28,20 +28,11 @@ pub struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self {
-            text,
-            position: 0,
-            depth: 0,
-            is_first: false,
-        }
+        Self { text, position: 0, depth: 0, is_first: false }
     }
 
     fn expected<T>(&self, what: &'static str) -> Outcome<T> {
-        Err(Cause::Syntax {
-            expected: what,
-            byte: self.position + 1,
-        }
-        .into())
+        Err(Cause::Syntax { expected: what, byte: self.position + 1 }.into())
     }
 
     #[inline(always)]
@@ -73,16 +64,11 @@ impl<'a> Lexer<'a> {
         Ok(match self.peek() {
             Some(b'"') => Token::String(self.string()?),
             Some(open @ (b'[' | b'{')) => {
-                (self.position, self.depth, self.is_first) =
-                    (self.position + 1, self.depth + 1, true);
+                (self.position, self.depth, self.is_first) = (self.position + 1, self.depth + 1, true);
                 if self.depth > MAX_DEPTH {
                     return Err(Cause::TooDeep.into());
                 }
-                if open == b'[' {
-                    Token::Array
-                } else {
-                    Token::Object
-                }
+                if open == b'[' { Token::Array } else { Token::Object }
             }
             Some(b'n') if self.eats("null") => Token::Null,
             Some(b't') if self.eats("true") => Token::Boolean("true"),
@@ -94,12 +80,7 @@ impl<'a> Lexer<'a> {
     #[inline(always)]
     fn number(&mut self) -> Outcome<&'a str> {
         let (bytes, start) = (self.rest(), self.position);
-        let digits = |from: usize| {
-            bytes[from..]
-                .iter()
-                .take_while(|byte| byte.is_ascii_digit())
-                .count()
-        };
+        let digits = |from: usize| bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         let sign = usize::from(bytes.first() == Some(&b'-'));
         let mut end = sign + digits(sign);
         if end == sign || (bytes[sign] == b'0' && end > sign + 1) {
@@ -111,9 +92,7 @@ impl<'a> Lexer<'a> {
         if let [b'.', b'0'..=b'9', ..] = bytes[end..] {
             end += 1 + digits(end + 1);
         }
-        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] =
-            bytes[end..]
-        {
+        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] = bytes[end..] {
             end += 2 + digits(end + 2);
         }
         self.position += end;
@@ -150,20 +129,14 @@ impl<'a> Lexer<'a> {
     #[inline(always)]
     pub fn has_more(&mut self, close: u8) -> Outcome<bool> {
         match (self.peek(), std::mem::take(&mut self.is_first)) {
-            (Some(byte), _) if byte == close => {
-                (self.position, self.depth) = (self.position + 1, self.depth - 1)
-            }
+            (Some(byte), _) if byte == close => (self.position, self.depth) = (self.position + 1, self.depth - 1),
             (Some(b','), false) => {
                 self.position += 1;
                 return Ok(true);
             }
             (Some(_), true) => return Ok(true),
             _ => {
-                return self.expected(if close == b'}' {
-                    "a comma or }"
-                } else {
-                    "a comma or ]"
-                });
+                return self.expected(if close == b'}' { "a comma or }" } else { "a comma or ]" });
             }
         }
         Ok(false)
@@ -174,11 +147,7 @@ impl<'a> Lexer<'a> {
             return self.expected("a key in double quotes");
         }
         let key = self.string()?;
-        if self.eats(":") {
-            Ok(key)
-        } else {
-            self.expected("a colon")
-        }
+        if self.eats(":") { Ok(key) } else { self.expected("a colon") }
     }
 
     pub fn skip_value(&mut self) -> Outcome<()> {
@@ -213,10 +182,6 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn end(&mut self) -> Outcome<()> {
-        if self.peek().is_none() {
-            Ok(())
-        } else {
-            self.expected("the end of the line")
-        }
+        if self.peek().is_none() { Ok(()) } else { self.expected("the end of the line") }
     }
 }

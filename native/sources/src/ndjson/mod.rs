@@ -35,28 +35,20 @@ impl Ndjson {
     fn shape(&self, file: &File, allowance: u64) -> Result<Shape> {
         let inspect = |block: &Block| {
             let (mut shape, mut keys) = (Shape::default(), 0);
-            each_object(block, &mut |lexer| {
-                shape.see_line(lexer, &self.0, &mut keys).map(|()| true)
-            })?;
+            each_object(block, &mut |lexer| shape.see_line(lexer, &self.0, &mut keys).map(|()| true))?;
             Ok(shape)
         };
         let mut all = Merged::default();
-        inspect_text(
-            Blocks::open(file, self.0.encoding)?,
-            allowance,
-            &boundary,
-            &inspect,
-            &mut |shape| all.add(shape),
-        )?;
+        inspect_text(Blocks::open(file, self.0.encoding)?, allowance, &boundary, &inspect, &mut |shape| {
+            all.add(shape)
+        })?;
         Ok(all.shape)
     }
 
     fn schema_of(&self, shape: &Shape) -> Result<SchemaRef> {
         let columns = shape.columns(&self.0);
         if columns.is_empty() {
-            bail!(
-                "there is no object with a key; to read such files, name the columns with the :types option"
-            );
+            bail!("there is no object with a key; to read such files, name the columns with the :types option");
         }
         for column in &columns {
             Node::new(column.data_type(), &self.0.spelling, false)
@@ -75,11 +67,7 @@ struct Merged {
 impl Merged {
     fn add(&mut self, shape: Shape) -> Result<()> {
         self.shape.merge(shape, &mut self.keys);
-        if self.keys > MAX_KEYS {
-            Err(too_many_keys())
-        } else {
-            Ok(())
-        }
+        if self.keys > MAX_KEYS { Err(too_many_keys()) } else { Ok(()) }
     }
 }
 
@@ -96,45 +84,21 @@ impl Format for Ndjson {
         self.schema_of(&self.shape(file, SAMPLE_BYTES)?)
     }
 
-    fn dataset_schema(
-        &self,
-        root: &str,
-        fragments: &[Fragment],
-        open: Open,
-        union: bool,
-    ) -> Result<SchemaRef> {
+    fn dataset_schema(&self, root: &str, fragments: &[Fragment], open: Open, union: bool) -> Result<SchemaRef> {
         let mut all = Merged::default();
-        inspect_files(
-            root,
-            fragments,
-            open,
-            union,
-            &|file, allowance| self.shape(file, allowance),
-            &mut |shape| all.add(shape),
-        )?;
+        inspect_files(root, fragments, open, union, &|file, allowance| self.shape(file, allowance), &mut |shape| {
+            all.add(shape)
+        })?;
         self.0.note_inference();
-        self.schema_of(&all.shape).map_err(|error| {
-            error.in_file(if let [only] = fragments {
-                &only.path
-            } else {
-                root
-            })
-        })
+        self.schema_of(&all.shape)
+            .map_err(|error| error.in_file(if let [only] = fragments { &only.path } else { root }))
     }
 
     fn scan(&self, scan: FileScan) -> Result<Box<dyn Work>> {
         let blocks = Blocks::open(&scan.file, self.0.encoding)?;
         let is_needed = |field: &&FieldRef| scan.request.place(field.name()).is_some();
-        let needed = Schema::new(
-            scan.request
-                .dataset
-                .schema
-                .fields()
-                .iter()
-                .filter(is_needed)
-                .cloned()
-                .collect::<Vec<_>>(),
-        );
+        let needed =
+            Schema::new(scan.request.dataset.schema.fields().iter().filter(is_needed).cloned().collect::<Vec<_>>());
         let decoder = JsonDecoder {
             adapter: Adapter::new(&scan, &needed)?,
             partition: scan.partition(),
@@ -156,11 +120,7 @@ struct JsonDecoder {
 impl JsonDecoder {
     /// Lines without a partition key take it from the path.
     fn with_key(&self, array: ArrayRef, field: &FieldRef) -> Result<ArrayRef> {
-        let Some(key) = self
-            .partition
-            .column_by_name(field.name())
-            .filter(|_| array.null_count() > 0)
-        else {
+        let Some(key) = self.partition.column_by_name(field.name()).filter(|_| array.null_count() > 0) else {
             return Ok(array);
         };
         let key = conform(key, field.data_type())?;
@@ -181,35 +141,19 @@ impl Decoder for JsonDecoder {
         let (request, options) = (&self.adapter.request, &*self.options);
         let mut members = Vec::new();
         for field in request.dataset.schema.fields() {
-            let node = request.place(field.name()).map(|_| {
-                Node::new(
-                    field.data_type(),
-                    &options.spelling,
-                    options.is_guessed(field.name()),
-                )
-            });
+            let node = request
+                .place(field.name())
+                .map(|_| Node::new(field.data_type(), &options.spelling, options.is_guessed(field.name())));
             members.push((field.name().as_str(), node.transpose()?));
         }
-        let (mut members, mut nils) = (
-            Members::new(members, request.all_columns && options.is_inferred()),
-            0,
-        );
+        let (mut members, mut nils) = (Members::new(members, request.all_columns && options.is_inferred()), 0);
         let length = each_object(block, &mut |lexer| {
-            members
-                .push(lexer, &mut nils)
-                .map(|()| members.rows < BATCH_ROWS && nils < BATCH_NILS)
+            members.push(lexer, &mut nils).map(|()| members.rows < BATCH_ROWS && nils < BATCH_NILS)
         })?;
         let rows = members.rows;
-        let arrays = members
-            .finish()?
-            .into_iter()
-            .zip(self.needed.fields())
-            .map(|(array, field)| self.with_key(array, field));
-        Ok((
-            self.adapter
-                .finish(&arrays.collect::<Result<Vec<_>>>()?, rows)?,
-            length,
-        ))
+        let arrays =
+            members.finish()?.into_iter().zip(self.needed.fields()).map(|(array, field)| self.with_key(array, field));
+        Ok((self.adapter.finish(&arrays.collect::<Result<Vec<_>>>()?, rows)?, length))
     }
 }
 
@@ -224,11 +168,7 @@ fn each_object(block: &Block, read: &mut dyn FnMut(&mut Lexer) -> Outcome<bool>)
         let mut lexer = Lexer::new(&text[start..end]);
         if lexer.peek().is_some() {
             let outcome = lexer.token().and_then(|token| {
-                if matches!(token, Token::Object) {
-                    read(&mut lexer)
-                } else {
-                    Err(Cause::NotAnObject.into())
-                }
+                if matches!(token, Token::Object) { read(&mut lexer) } else { Err(Cause::NotAnObject.into()) }
             });
             if !outcome
                 .and_then(|wants_more| lexer.end().map(|()| wants_more))

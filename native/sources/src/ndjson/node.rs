@@ -34,14 +34,9 @@ impl<'a> Node<'a> {
     pub fn new(data_type: &DataType, spelling: &'a Spelling, is_guessed: bool) -> Result<Self> {
         let child = |field: &FieldRef| Self::new(field.data_type(), spelling, is_guessed);
         let body = match data_type {
-            DataType::List(item) | DataType::FixedSizeList(item, _) => {
-                Body::List(item.clone(), Box::new(child(item)?))
-            }
+            DataType::List(item) | DataType::FixedSizeList(item, _) => Body::List(item.clone(), Box::new(child(item)?)),
             DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
-                Body::Map(Box::new((
-                    Column::new(pair[0].data_type(), spelling, false)?,
-                    child(&pair[1])?,
-                )))
+                Body::Map(Box::new((Column::new(pair[0].data_type(), spelling, false)?, child(&pair[1])?)))
             }
             DataType::Struct(fields) => {
                 let members = fields
@@ -52,13 +47,7 @@ impl<'a> Node<'a> {
             }
             flat => Body::Flat(Box::new(Column::new(flat, spelling, is_guessed)?)),
         };
-        Ok(Self {
-            data_type: data_type.clone(),
-            is_guessed,
-            body,
-            valid: NullBufferBuilder::new(0),
-            offsets: vec![0],
-        })
+        Ok(Self { data_type: data_type.clone(), is_guessed, body, valid: NullBufferBuilder::new(0), offsets: vec![0] })
     }
 
     pub fn push(&mut self, lexer: &mut Lexer, nils: &mut usize) -> Outcome<()> {
@@ -72,10 +61,8 @@ impl<'a> Node<'a> {
                 *column.data_type() != DataType::BinaryView && column.push(text)
             }
             (Token::String(text), Body::Flat(column)) => {
-                let is_guessed_otherwise =
-                    self.is_guessed && !column.is_text() && !column.data_type().is_temporal();
-                (!is_guessed_otherwise || matches!(&*text, "NaN" | "Infinity" | "-Infinity"))
-                    && column.push(&text)
+                let is_guessed_otherwise = self.is_guessed && !column.is_text() && !column.data_type().is_temporal();
+                (!is_guessed_otherwise || matches!(&*text, "NaN" | "Infinity" | "-Infinity")) && column.push(&text)
             }
             (_, Body::Flat(column)) => column.is_text() && column.push(lexer.value_at(mark)?),
             (Token::Array, Body::List(_, items)) => {
@@ -92,9 +79,7 @@ impl<'a> Node<'a> {
                 while lexer.has_more(b'}')? {
                     let key = lexer.key()?;
                     if !pairs.0.push(&key) {
-                        return Err(
-                            Cause::Misfit(format!("{key:?}"), pairs.0.data_type().clone()).into(),
-                        );
+                        return Err(Cause::Misfit(format!("{key:?}"), pairs.0.data_type().clone()).into());
                     }
                     pairs.1.push(lexer, nils)?;
                     count += 1;
@@ -112,15 +97,12 @@ impl<'a> Node<'a> {
         match (fits, *nils > MAX_NILS) {
             (true, false) => Ok(()),
             (true, true) => Err(Cause::TooManyNils.into()),
-            _ => {
-                Err(Cause::Misfit(lexer.value_at(mark)?.to_owned(), self.data_type.clone()).into())
-            }
+            _ => Err(Cause::Misfit(lexer.value_at(mark)?.to_owned(), self.data_type.clone()).into()),
         }
     }
 
     fn end_items(&mut self, count: i32) {
-        self.offsets
-            .push(self.offsets[self.offsets.len() - 1] + count);
+        self.offsets.push(self.offsets[self.offsets.len() - 1] + count);
         self.valid.append_non_null();
     }
 
@@ -129,9 +111,7 @@ impl<'a> Node<'a> {
         match &mut self.body {
             Body::Flat(column) => return column.push_nil(),
             Body::Struct(members) => members.end_row(nils),
-            Body::List(..) | Body::Map(..) => {
-                self.offsets.push(self.offsets[self.offsets.len() - 1])
-            }
+            Body::List(..) | Body::Map(..) => self.offsets.push(self.offsets[self.offsets.len() - 1]),
         }
         self.valid.append_null();
     }
@@ -141,30 +121,17 @@ impl<'a> Node<'a> {
         let (nulls, offsets) = (self.valid.finish(), OffsetBuffer::new(self.offsets.into()));
         Ok(match (self.body, &self.data_type) {
             (Body::Flat(column), _) => column.finish()?,
-            (Body::List(item, items), data_type) => cast(
-                &ListArray::try_new(item, offsets, items.finish()?, nulls)?,
-                data_type,
-            )?,
-            (Body::Map(pairs), DataType::Map(entries, _))
-                if let DataType::Struct(pair) = entries.data_type() =>
-            {
-                let (keys, values) = *pairs;
-                let pairs = StructArray::try_new(
-                    pair.clone(),
-                    vec![keys.finish()?, values.finish()?],
-                    None,
-                )?;
-                Arc::new(MapArray::try_new(
-                    entries.clone(),
-                    offsets,
-                    pairs,
-                    nulls,
-                    false,
-                )?)
+            (Body::List(item, items), data_type) => {
+                cast(&ListArray::try_new(item, offsets, items.finish()?, nulls)?, data_type)?
             }
-            (Body::Struct(members), DataType::Struct(fields)) => Arc::new(
-                StructArray::try_new_with_length(fields.clone(), members.finish()?, nulls, rows)?,
-            ),
+            (Body::Map(pairs), DataType::Map(entries, _)) if let DataType::Struct(pair) = entries.data_type() => {
+                let (keys, values) = *pairs;
+                let pairs = StructArray::try_new(pair.clone(), vec![keys.finish()?, values.finish()?], None)?;
+                Arc::new(MapArray::try_new(entries.clone(), offsets, pairs, nulls, false)?)
+            }
+            (Body::Struct(members), DataType::Struct(fields)) => {
+                Arc::new(StructArray::try_new_with_length(fields.clone(), members.finish()?, nulls, rows)?)
+            }
             _ => unreachable!("the body was made for the type"),
         })
     }
@@ -190,23 +157,14 @@ pub struct Members<'a> {
 
 impl<'a> Members<'a> {
     pub fn new(members: Vec<(&str, Option<Node<'a>>)>, is_strict: bool) -> Self {
-        let places = members
-            .iter()
-            .enumerate()
-            .map(|(place, (name, _))| ((*name).to_owned(), place))
-            .collect();
+        let places = members.iter().enumerate().map(|(place, (name, _))| ((*name).to_owned(), place)).collect();
         let member = |(name, node): (&str, _)| Member {
             name: name.to_owned(),
             label: format!("{}:", serde_json::Value::from(name)),
             node,
             rows: 0,
         };
-        Self {
-            members: members.into_iter().map(member).collect(),
-            places,
-            is_strict,
-            rows: 0,
-        }
+        Self { members: members.into_iter().map(member).collect(), places, is_strict, rows: 0 }
     }
 
     /// Reads the rest of an object that is open.
@@ -214,11 +172,7 @@ impl<'a> Members<'a> {
         // Keys nearly always come in one order, so the next is tried before any is looked up.
         let mut place = 0;
         while lexer.has_more(b'}')? {
-            if !self
-                .members
-                .get(place)
-                .is_some_and(|member| lexer.eats(&member.label))
-            {
+            if !self.members.get(place).is_some_and(|member| lexer.eats(&member.label)) {
                 let key = lexer.key()?;
                 match self.places.get(&*key) {
                     Some(found) => place = *found,
@@ -256,11 +210,7 @@ impl<'a> Members<'a> {
     }
 
     pub fn finish(self) -> Result<Vec<ArrayRef>> {
-        self.members
-            .into_iter()
-            .filter_map(|member| member.node)
-            .map(Node::finish)
-            .collect()
+        self.members.into_iter().filter_map(|member| member.node).map(Node::finish).collect()
     }
 }
 
@@ -269,21 +219,14 @@ pub struct Nested<'a>(Node<'a>, usize);
 
 impl Nested<'_> {
     pub fn new(data_type: &DataType) -> Result<Self> {
-        static JSON: Spelling = Spelling {
-            decimal: None,
-            nulls: None,
-            dates: Vec::new(),
-        };
+        static JSON: Spelling = Spelling { decimal: None, nulls: None, dates: Vec::new() };
         Ok(Self(Node::new(data_type, &JSON, false)?, 0))
     }
 
     /// False for text that does not fit, after which the column is of no use.
     pub fn push(&mut self, text: &str) -> bool {
         let mut lexer = Lexer::new(text);
-        self.0
-            .push(&mut lexer, &mut self.1)
-            .and_then(|()| lexer.end())
-            .is_ok()
+        self.0.push(&mut lexer, &mut self.1).and_then(|()| lexer.end()).is_ok()
     }
 
     pub fn finish(self) -> Result<ArrayRef> {

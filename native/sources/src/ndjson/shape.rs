@@ -21,22 +21,11 @@ pub struct Shape {
 
 impl Shape {
     /// Sees the members of a line's object, which is open. `keys` counts the different keys at all depths.
-    pub fn see_line(
-        &mut self,
-        lexer: &mut Lexer,
-        options: &Options,
-        keys: &mut usize,
-    ) -> Outcome<()> {
+    pub fn see_line(&mut self, lexer: &mut Lexer, options: &Options, keys: &mut usize) -> Outcome<()> {
         self.see_members(lexer, options, keys, true)
     }
 
-    fn see_members(
-        &mut self,
-        lexer: &mut Lexer,
-        options: &Options,
-        keys: &mut usize,
-        is_line: bool,
-    ) -> Outcome<()> {
+    fn see_members(&mut self, lexer: &mut Lexer, options: &Options, keys: &mut usize, is_line: bool) -> Outcome<()> {
         self.is_object = true;
         while lexer.has_more(b'}')? {
             let key = lexer.key()?;
@@ -97,32 +86,24 @@ impl Shape {
         match (self.scalars.has_values, &self.items, self.is_object) {
             (true, None, false) => self.scalars.data_type(),
             (false, Some(items), false) => list_of(items.data_type()),
-            (false, None, true) if !self.members.is_empty() => struct_of(
-                self.members
-                    .iter()
-                    .map(|(key, member)| (key.clone(), member.data_type())),
-            ),
+            (false, None, true) if !self.members.is_empty() => {
+                struct_of(self.members.iter().map(|(key, member)| (key.clone(), member.data_type())))
+            }
             _ => DataType::Utf8View,
         }
     }
 
     /// The keys in order of first appearance, and then those that only `:types` names.
     pub fn columns(&self, options: &Options) -> Vec<Field> {
-        let seen = self.members.iter().map(|(key, member)| {
-            (
-                key,
-                options
-                    .declared_type(key)
-                    .unwrap_or_else(|| member.data_type()),
-            )
-        });
+        let seen = self
+            .members
+            .iter()
+            .map(|(key, member)| (key, options.declared_type(key).unwrap_or_else(|| member.data_type())));
         let unseen = options
             .types
             .iter()
             .filter(|field| !self.places.contains_key(field.name()))
             .map(|field| (field.name(), field.data_type().clone()));
-        seen.chain(unseen)
-            .map(|(name, data_type)| Field::new(name, data_type, true))
-            .collect()
+        seen.chain(unseen).map(|(name, data_type)| Field::new(name, data_type, true)).collect()
     }
 }

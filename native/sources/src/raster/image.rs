@@ -44,21 +44,11 @@ impl Image {
     pub fn open(file: &File) -> Result<Self> {
         let raw = RawBands::of(file)?;
         let mut decoder = new_decoder(&raw)?;
-        let mut list = |tag: Tag| {
-            Ok::<_, Error>(
-                decoder
-                    .find_tag_unsigned_vec::<u64>(tag)
-                    .map_err(explain)?
-                    .unwrap_or_default(),
-            )
-        };
-        let mut first =
-            |tag: Tag| Ok::<_, Error>(list(tag)?.first().map_or(1, |value| *value as usize));
-        let (bands, bits, is_planar) = (
-            first(Tag::SamplesPerPixel)?,
-            first(Tag::BitsPerSample)?,
-            first(Tag::PlanarConfiguration)? == 2,
-        );
+        let mut list =
+            |tag: Tag| Ok::<_, Error>(decoder.find_tag_unsigned_vec::<u64>(tag).map_err(explain)?.unwrap_or_default());
+        let mut first = |tag: Tag| Ok::<_, Error>(list(tag)?.first().map_or(1, |value| *value as usize));
+        let (bands, bits, is_planar) =
+            (first(Tag::SamplesPerPixel)?, first(Tag::BitsPerSample)?, first(Tag::PlanarConfiguration)? == 2);
         let sample_type = sample_type(first(Tag::SampleFormat)?, bits)?;
         let (compression, predictor) = (first(Tag::Compression)?, first(Tag::Predictor)?);
         if ![1, 5, 8, 32773, 32946, 50000].contains(&compression) {
@@ -66,22 +56,13 @@ impl Image {
                 "TIFF compression {compression} is not supported, only Deflate, LZW, PackBits and Zstandard; convert the file with gdal_translate -co COMPRESS=DEFLATE"
             );
         }
-        let (offsets, chunk_lengths) = (
-            list(Tag::StripOffsets)?,
-            [list(Tag::StripByteCounts)?, list(Tag::TileByteCounts)?].concat(),
-        );
-        let ((_, height), (chunk_width, chunk_height)) = (
-            decoder.dimensions().map_err(explain)?,
-            decoder.chunk_dimensions(),
-        );
+        let (offsets, chunk_lengths) =
+            (list(Tag::StripOffsets)?, [list(Tag::StripByteCounts)?, list(Tag::TileByteCounts)?].concat());
+        let ((_, height), (chunk_width, chunk_height)) =
+            (decoder.dimensions().map_err(explain)?, decoder.chunk_dimensions());
         let is_strips = decoder.get_chunk_type() == ChunkType::Strip;
-        let chunk_height = if is_strips {
-            chunk_height.min(height)
-        } else {
-            chunk_height
-        } as usize;
-        let plain_strips =
-            (is_strips && compression == 1 && predictor == 1).then_some((offsets, chunk_height));
+        let chunk_height = if is_strips { chunk_height.min(height) } else { chunk_height } as usize;
+        let plain_strips = (is_strips && compression == 1 && predictor == 1).then_some((offsets, chunk_height));
         let nodata = decoder
             .find_tag(Tag::GdalNodata)
             .and_then(|value| value.map(|value| value.into_string()).transpose())
@@ -94,11 +75,7 @@ impl Image {
             bits,
             is_planar,
             chunk_width: chunk_width as usize,
-            chunk_height: if plain_strips.is_some() {
-                1
-            } else {
-                chunk_height
-            },
+            chunk_height: if plain_strips.is_some() { 1 } else { chunk_height },
             plain_strips,
             chunk_lengths,
             axes: axes(&mut decoder).map_err(explain)?,
@@ -109,9 +86,7 @@ impl Image {
         if u64::from(height) > MAX_SIDE {
             bail!("the image's height is above the limit of {MAX_SIDE} pixels");
         }
-        if (image.chunk_width * image.pixel_bytes()).saturating_mul(image.chunk_height)
-            > MAX_CHUNK_BYTES
-        {
+        if (image.chunk_width * image.pixel_bytes()).saturating_mul(image.chunk_height) > MAX_CHUNK_BYTES {
             bail!(
                 "a strip or tile is larger than the limit of {} MiB; convert the file with gdal_translate -co TILED=YES",
                 MAX_CHUNK_BYTES >> 20
@@ -121,8 +96,7 @@ impl Image {
     }
 
     pub fn schema(&self) -> Schema {
-        let bands = (1..=self.bands)
-            .map(|band| Field::new(format!("band{band}"), self.sample_type.clone(), true));
+        let bands = (1..=self.bands).map(|band| Field::new(format!("band{band}"), self.sample_type.clone(), true));
         Schema::new(
             ["x", "y"]
                 .into_iter()
@@ -165,14 +139,8 @@ impl Image {
         row: usize,
         out: &mut Vec<u8>,
     ) -> Result<bool> {
-        let stored_height = self
-            .plain_strips
-            .as_ref()
-            .map_or(self.chunk_height, |(_, height)| *height);
-        let (across, down) = (
-            self.width.div_ceil(self.chunk_width),
-            self.height.div_ceil(stored_height),
-        );
+        let stored_height = self.plain_strips.as_ref().map_or(self.chunk_height, |(_, height)| *height);
+        let (across, down) = (self.width.div_ceil(self.chunk_width), self.height.div_ceil(stored_height));
         let index = (plane * down + row / stored_height) * across + column / self.chunk_width;
         if self.chunk_lengths[index] == 0 {
             return Ok(false);
@@ -186,25 +154,17 @@ impl Image {
             }
             out.resize(row_bytes, 0);
             decoder.goto_offset_u64(offsets[index].saturating_add(within))?;
-            std::io::Read::read_exact(decoder.inner(), out)
-                .map_err(|error| explain(error.into()))?;
+            std::io::Read::read_exact(decoder.inner(), out).map_err(|error| explain(error.into()))?;
             if self.raw.is_big_endian != cfg!(target_endian = "big") {
-                out.chunks_mut(self.sample_bytes())
-                    .for_each(<[u8]>::reverse);
+                out.chunks_mut(self.sample_bytes()).for_each(<[u8]>::reverse);
             }
         } else {
-            out.resize(
-                row_bytes * decoder.chunk_data_dimensions(index as u32).1 as usize,
-                0,
-            );
-            decoder
-                .read_chunk_bytes(index as u32, out)
-                .map_err(explain)?;
+            out.resize(row_bytes * decoder.chunk_data_dimensions(index as u32).1 as usize, 0);
+            decoder.read_chunk_bytes(index as u32, out).map_err(explain)?;
         }
         if self.bits < 8 {
             let sample = |row: &[u8], bit: usize| {
-                let pair =
-                    u16::from_be_bytes([row[bit / 8], row.get(bit / 8 + 1).copied().unwrap_or(0)]);
+                let pair = u16::from_be_bytes([row[bit / 8], row.get(bit / 8 + 1).copied().unwrap_or(0)]);
                 ((pair << (bit % 8)) >> (16 - self.bits)) as u8
             };
             *out = out
@@ -219,9 +179,7 @@ impl Image {
 fn new_decoder(raw: &RawBands) -> Result<Decoder> {
     let mut limits = Limits::default();
     limits.intermediate_buffer_size = 2 * MAX_CHUNK_BYTES;
-    Ok(Decoder::new(raw.reader())
-        .map_err(explain)?
-        .with_limits(limits))
+    Ok(Decoder::new(raw.reader()).map_err(explain)?.with_limits(limits))
 }
 
 fn sample_type(format: usize, bits: usize) -> Result<DataType> {
@@ -251,10 +209,7 @@ fn nodata_value(text: &str, sample_type: &DataType) -> Result<Option<ArrayRef>> 
     let text = text.trim_matches(['\0', ' ']).replace(',', ".");
     let fits = match text.parse::<f64>() {
         // Programs print the largest float32 with too few digits to give it back.
-        Ok(value)
-            if *sample_type == DataType::Float32
-                && (value.abs() / f64::from(f32::MAX) - 1.0).abs() < 1e-6 =>
-        {
+        Ok(value) if *sample_type == DataType::Float32 && (value.abs() / f64::from(f32::MAX) - 1.0).abs() < 1e-6 => {
             column.push_float(f64::from(f32::MAX).copysign(value))
         }
         Ok(value) if sample_type.is_floating() => column.push_float(value),
@@ -265,9 +220,9 @@ fn nodata_value(text: &str, sample_type: &DataType) -> Result<Option<ArrayRef>> 
 
 fn explain(error: TiffError) -> Error {
     match error {
-        TiffError::IoError(error) => error
-            .downcast::<Error>()
-            .unwrap_or_else(|error| invalid!("the TIFF file is truncated or damaged: {error}")),
+        TiffError::IoError(error) => {
+            error.downcast::<Error>().unwrap_or_else(|error| invalid!("the TIFF file is truncated or damaged: {error}"))
+        }
         TiffError::UnsupportedError(error) => {
             invalid!("this kind of TIFF file is not supported: {error}")
         }

@@ -35,10 +35,7 @@ impl Format for Tiff {
     fn scan(&self, scan: FileScan) -> Result<Box<dyn Work>> {
         let image = Image::open(&scan.file)?;
         let adapter = Adapter::new(&scan, &image.schema())?;
-        let (axes, bands): (Vec<usize>, Vec<usize>) = adapter
-            .file_columns()
-            .into_iter()
-            .partition(|index| *index < 2);
+        let (axes, bands): (Vec<usize>, Vec<usize>) = adapter.file_columns().into_iter().partition(|index| *index < 2);
         let bands: Vec<usize> = bands.into_iter().map(|index| index - 2).collect();
         let row_bytes = image.width * bands.len() * image.sample_bytes();
         if row_bytes.saturating_mul(image.chunk_height.min(image.height)) > MAX_STRIPE_BYTES {
@@ -51,9 +48,7 @@ impl Format for Tiff {
         let mut chunk_columns = Vec::new();
         for start in (0..image.width).step_by(image.chunk_width) {
             let columns = start..image.width.min(start + image.chunk_width);
-            if x.per_row != 0.0
-                || may_match(&scan.request, "x", columns, &|column| x.centre(column, 0))?
-            {
+            if x.per_row != 0.0 || may_match(&scan.request, "x", columns, &|column| x.centre(column, 0))? {
                 chunk_columns.push(start);
             }
         }
@@ -61,50 +56,19 @@ impl Format for Tiff {
             .min((4 << 20) / row_bytes.max(1))
             .max(1)
             .next_multiple_of(image.chunk_height);
-        let rows = 0..if chunk_columns.is_empty() {
-            0
-        } else {
-            image.height
-        };
-        Ok(Box::new(Stripes {
-            plan: Arc::new(Plan {
-                image,
-                adapter,
-                axes,
-                bands,
-                chunk_columns,
-            }),
-            rows,
-            stripe_rows,
-        }))
+        let rows = 0..if chunk_columns.is_empty() { 0 } else { image.height };
+        Ok(Box::new(Stripes { plan: Arc::new(Plan { image, adapter, axes, bands, chunk_columns }), rows, stripe_rows }))
     }
 }
 
 /// False when a term of the filter on the coordinate `name` alone drops all of these columns or rows.
 /// Their samples are then not decoded, which a term that can fail must not see.
-fn may_match(
-    request: &Request,
-    name: &str,
-    places: Range<usize>,
-    centre: &dyn Fn(usize) -> f64,
-) -> Result<bool> {
-    for conjunct in request
-        .conjuncts
-        .iter()
-        .take_while(|conjunct| !conjunct.fallible)
-    {
+fn may_match(request: &Request, name: &str, places: Range<usize>, centre: &dyn Fn(usize) -> f64) -> Result<bool> {
+    for conjunct in request.conjuncts.iter().take_while(|conjunct| !conjunct.fallible) {
         if matches!(&conjunct.schema.fields()[..], [only] if only.name() == name && *only.data_type() == DataType::Float64)
         {
-            let centres: ArrayRef =
-                Arc::new(Float64Array::from_iter_values(places.clone().map(centre)));
-            if conjunct
-                .expr
-                .matches(&batch_of(
-                    conjunct.schema.clone(),
-                    vec![centres],
-                    places.len(),
-                )?)?
-                .count_set_bits()
+            let centres: ArrayRef = Arc::new(Float64Array::from_iter_values(places.clone().map(centre)));
+            if conjunct.expr.matches(&batch_of(conjunct.schema.clone(), vec![centres], places.len())?)?.count_set_bits()
                 == 0
             {
                 return Ok(false);
@@ -127,14 +91,8 @@ impl Work for Stripes {
         let [_, y] = self.plan.image.axes;
         let is_needed = !rows.is_empty()
             && (y.per_column != 0.0
-                || may_match(&self.plan.adapter.request, "y", rows.clone(), &|row| {
-                    y.centre(0, row)
-                })?);
-        Ok(if is_needed {
-            Step::Fork(Box::new(Stripe::new(self.plan.clone(), rows)))
-        } else {
-            Step::Continue
-        })
+                || may_match(&self.plan.adapter.request, "y", rows.clone(), &|row| y.centre(0, row))?);
+        Ok(if is_needed { Step::Fork(Box::new(Stripe::new(self.plan.clone(), rows))) } else { Step::Continue })
     }
 
     fn is_finished(&self) -> bool {

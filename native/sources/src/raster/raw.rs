@@ -42,11 +42,7 @@ impl RawBands {
         };
         let number = |bytes: &[u8]| {
             let add = |number: u64, byte: &u8| (number << 8) | u64::from(*byte);
-            if is_big_endian {
-                bytes.iter().fold(0, add)
-            } else {
-                bytes.iter().rev().fold(0, add)
-            }
+            if is_big_endian { bytes.iter().fold(0, add) } else { bytes.iter().rev().fold(0, add) }
         };
         let read = |start: u64, length: u64| file.read(start..start.saturating_add(length));
         let directory = number(&read(word, word)?);
@@ -55,31 +51,19 @@ impl RawBands {
         let entries = read(directory + count_bytes, count * entry_bytes)?;
         // Where the entry of a tag with one small number is, and that number.
         let find = |tag: u64| {
-            let (entry, index) = entries
-                .chunks(entry_bytes as usize)
-                .zip(0u64..)
-                .find(|(entry, _)| number(&entry[..2]) == tag)?;
+            let (entry, index) =
+                entries.chunks(entry_bytes as usize).zip(0u64..).find(|(entry, _)| number(&entry[..2]) == tag)?;
             let length = match number(&entry[2..4]) {
                 SHORT => 2,
                 LONG => 4,
                 _ => word as usize,
             };
-            Some((
-                directory + count_bytes + index * entry_bytes,
-                number(&entry[4 + word as usize..][..length]),
-            ))
+            Some((directory + count_bytes + index * entry_bytes, number(&entry[4 + word as usize..][..length])))
         };
         let mut patches = Vec::new();
         let mut replace = |entry: u64, value: u64| {
             for (start, length, value) in [(entry + 2, 2, LONG), (entry + 4 + word, 4, value)] {
-                let byte = |index: u64| {
-                    (value
-                        >> (8 * if is_big_endian {
-                            length - 1 - index
-                        } else {
-                            index
-                        })) as u8
-                };
+                let byte = |index: u64| (value >> (8 * if is_big_endian { length - 1 - index } else { index })) as u8;
                 patches.extend((0..length).map(|index| (start + index, byte(index))));
             }
         };
@@ -96,20 +80,11 @@ impl RawBands {
         if let Some((_, tile_width @ 1..=MAX_SIDE)) = find(TILE_WIDTH_TAG) {
             replace(entry, width.next_multiple_of(tile_width));
         }
-        Ok(Self {
-            file: file.clone(),
-            is_big_endian,
-            width: width as usize,
-            patches,
-        })
+        Ok(Self { file: file.clone(), is_big_endian, width: width as usize, patches })
     }
 
     pub fn reader(&self) -> RawReader {
-        RawReader {
-            inner: self.file.reader(),
-            position: 0,
-            patches: self.patches.clone(),
-        }
+        RawReader { inner: self.file.reader(), position: 0, patches: self.patches.clone() }
     }
 }
 

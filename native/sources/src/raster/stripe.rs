@@ -38,13 +38,8 @@ impl Stripe {
     /// `rows` starts at the top of a chunk.
     pub fn new(plan: Arc<Plan>, rows: Range<usize>) -> Self {
         let image = &plan.image;
-        let stored_planes = if image.is_planar {
-            plan.bands.len()
-        } else {
-            plan.bands.len().min(1)
-        };
-        let chunks =
-            stored_planes * rows.len().div_ceil(image.chunk_height) * plan.chunk_columns.len();
+        let stored_planes = if image.is_planar { plan.bands.len() } else { plan.bands.len().min(1) };
+        let chunks = stored_planes * rows.len().div_ceil(image.chunk_height) * plan.chunk_columns.len();
         Self {
             pixels: rows.start * image.width..rows.end * image.width,
             chunks: 0..chunks,
@@ -63,20 +58,14 @@ impl Stripe {
         let (image, size) = (&plan.image, plan.image.sample_bytes());
         while self.planes.len() < plan.bands.len() {
             let mut plane = Vec::new();
-            plane
-                .try_reserve_exact(self.plane_bytes())
-                .map_err(|_| invalid!("no memory for a row of tiles"))?;
+            plane.try_reserve_exact(self.plane_bytes()).map_err(|_| invalid!("no memory for a row of tiles"))?;
             plane.resize(self.plane_bytes(), 0);
             self.planes.push(plane);
         }
-        let absent = image.nodata.as_ref().map_or(vec![0; size], |nodata| {
-            nodata.to_data().buffers()[0][..size].to_vec()
-        });
+        let absent =
+            image.nodata.as_ref().map_or(vec![0; size], |nodata| nodata.to_data().buffers()[0][..size].to_vec());
         let (mut decoder, mut chunk, mut decoded_bytes) = (image.acquire()?, Vec::new(), 0);
-        let (across, down) = (
-            plan.chunk_columns.len(),
-            self.rows.len().div_ceil(image.chunk_height),
-        );
+        let (across, down) = (plan.chunk_columns.len(), self.rows.len().div_ceil(image.chunk_height));
         while decoded_bytes < BATCH_BYTES / 4
             && let Some(number) = self.chunks.next()
         {
@@ -85,28 +74,16 @@ impl Stripe {
                 number / across % down * image.chunk_height,
                 number / across / down,
             );
-            let (width, height) = (
-                image.chunk_width.min(image.width - column),
-                image.chunk_height.min(self.rows.len() - top),
-            );
-            let (stored_plane, places) = if image.is_planar {
-                (plan.bands[place], place..place + 1)
-            } else {
-                (0, 0..plan.bands.len())
-            };
-            let is_stored = image.chunk(
-                &mut decoder,
-                stored_plane,
-                column,
-                self.rows.start + top,
-                &mut chunk,
-            )?;
+            let (width, height) =
+                (image.chunk_width.min(image.width - column), image.chunk_height.min(self.rows.len() - top));
+            let (stored_plane, places) =
+                if image.is_planar { (plan.bands[place], place..place + 1) } else { (0, 0..plan.bands.len()) };
+            let is_stored = image.chunk(&mut decoder, stored_plane, column, self.rows.start + top, &mut chunk)?;
             decoded_bytes += width * height * image.pixel_bytes();
             for place in places {
                 let within = (plan.bands[place] - stored_plane) * size;
                 for row in 0..height {
-                    let into = &mut self.planes[place]
-                        [((top + row) * image.width + column) * size..][..width * size];
+                    let into = &mut self.planes[place][((top + row) * image.width + column) * size..][..width * size];
                     if is_stored {
                         gather(
                             &chunk[row * image.chunk_width * image.pixel_bytes() + within..],
@@ -115,8 +92,7 @@ impl Stripe {
                             into,
                         );
                     } else {
-                        into.chunks_exact_mut(size)
-                            .for_each(|sample| sample.copy_from_slice(&absent));
+                        into.chunks_exact_mut(size).for_each(|sample| sample.copy_from_slice(&absent));
                     }
                 }
             }
@@ -127,8 +103,7 @@ impl Stripe {
 
     fn band(&self, plane: &[u8], pixels: &Range<usize>) -> Result<ArrayRef> {
         let image = &self.plan.image;
-        let samples = &plane
-            [(pixels.start - self.rows.start * image.width) * image.sample_bytes()..]
+        let samples = &plane[(pixels.start - self.rows.start * image.width) * image.sample_bytes()..]
             [..pixels.len() * image.sample_bytes()];
         let data = ArrayData::builder(image.sample_type.clone())
             .len(pixels.len())
@@ -138,28 +113,15 @@ impl Stripe {
         let Some(nodata) = &image.nodata else {
             return Ok(array);
         };
-        let is_data = compare(
-            Comparison::Ne,
-            &Value::rows(array),
-            &Value::scalar(nodata.clone()),
-        )?;
-        Ok(make_array(
-            data.into_builder()
-                .nulls(Some(NullBuffer::new(is_data.values().clone())))
-                .build()?,
-        ))
+        let is_data = compare(Comparison::Ne, &Value::rows(array), &Value::scalar(nodata.clone()))?;
+        Ok(make_array(data.into_builder().nulls(Some(NullBuffer::new(is_data.values().clone()))).build()?))
     }
 }
 
 /// Copies samples of `size` bytes that start `stride` bytes apart.
 fn gather(from: &[u8], stride: usize, size: usize, into: &mut [u8]) {
     fn sized<const SIZE: usize>(from: &[u8], stride: usize, into: &mut [u8]) {
-        for (sample, pixel) in into
-            .as_chunks_mut::<SIZE>()
-            .0
-            .iter_mut()
-            .zip(from.chunks(stride))
-        {
+        for (sample, pixel) in into.as_chunks_mut::<SIZE>().0.iter_mut().zip(from.chunks(stride)) {
             sample.copy_from_slice(&pixel[..SIZE]);
         }
     }
@@ -178,23 +140,14 @@ impl Work for Stripe {
             self.decode_some()?;
             return Ok(Step::Continue);
         }
-        let Plan {
-            image,
-            adapter,
-            axes,
-            bands,
-            ..
-        } = &*self.plan;
+        let Plan { image, adapter, axes, bands, .. } = &*self.plan;
         let most = (BATCH_BYTES / (16 + bands.len() * image.sample_bytes())).clamp(1, BATCH_ROWS);
         let pixels = self.pixels.start..self.pixels.end.min(self.pixels.start + most);
         let coordinates = axes.iter().map(|axis| {
-            Ok(Arc::new(Float64Array::from(
-                image.axes[*axis].centres(pixels.clone(), image.width),
-            )) as ArrayRef)
+            Ok(Arc::new(Float64Array::from(image.axes[*axis].centres(pixels.clone(), image.width))) as ArrayRef)
         });
-        let arrays = coordinates
-            .chain(self.planes.iter().map(|plane| self.band(plane, &pixels)))
-            .collect::<Result<Vec<_>>>()?;
+        let arrays =
+            coordinates.chain(self.planes.iter().map(|plane| self.band(plane, &pixels))).collect::<Result<Vec<_>>>()?;
         self.pixels.start = pixels.end;
         Ok(Step::Rows(adapter.finish(&arrays, pixels.len())?))
     }

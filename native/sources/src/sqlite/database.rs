@@ -39,29 +39,15 @@ impl Database {
                 Arc::as_ptr(&run).cast_mut().cast(),
             )
         };
-        let database = Self {
-            connection,
-            _run: run,
-        };
+        let database = Self { connection, _run: run };
         // One transaction, so that the rows are those of the schema that was read.
-        database
-            .connection
-            .execute_batch("PRAGMA trusted_schema = OFF; BEGIN")
-            .map_err(explain)?;
+        database.connection.execute_batch("PRAGMA trusted_schema = OFF; BEGIN").map_err(explain)?;
         Ok(database)
     }
 
-    pub fn collect<T>(
-        &self,
-        sql: &str,
-        parameters: &[&str],
-        read: fn(&Row) -> rusqlite::Result<T>,
-    ) -> Result<Vec<T>> {
+    pub fn collect<T>(&self, sql: &str, parameters: &[&str], read: fn(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
         let mut statement = self.connection.prepare(sql).map_err(explain)?;
-        statement
-            .query_map(params_from_iter(parameters), read)
-            .and_then(Iterator::collect)
-            .map_err(explain)
+        statement.query_map(params_from_iter(parameters), read).and_then(Iterator::collect).map_err(explain)
     }
 }
 
@@ -118,21 +104,10 @@ impl Cursor {
     pub fn new(database: Database, sql: &str, parameters: &[Value]) -> Result<Self> {
         let database = Anchored::new(database);
         // SAFETY: the database stays where it is until the statement has been dropped.
-        let mut statement = Anchored::new(
-            unsafe { database.0.as_ref() }
-                .connection
-                .prepare(sql)
-                .map_err(explain)?,
-        );
+        let mut statement = Anchored::new(unsafe { database.0.as_ref() }.connection.prepare(sql).map_err(explain)?);
         // SAFETY: likewise for the statement, which nothing but the rows uses.
-        let rows = unsafe { statement.0.as_mut() }
-            .query(params_from_iter(parameters))
-            .map_err(explain)?;
-        Ok(Self {
-            rows,
-            _statement: statement,
-            _database: database,
-        })
+        let rows = unsafe { statement.0.as_mut() }.query(params_from_iter(parameters)).map_err(explain)?;
+        Ok(Self { rows, _statement: statement, _database: database })
     }
 
     pub fn next_row(&mut self) -> Result<Option<&Row<'_>>> {

@@ -37,9 +37,7 @@ impl Format for Sqlite {
         let database = Database::open(file)?;
         let fields = Table::find(&database, self.0.table.as_deref())?.fields(&database, &self.0)?;
         self.0.check_declared(&fields)?;
-        fields
-            .iter()
-            .try_for_each(|field| column(field, &self.0).map(drop))?;
+        fields.iter().try_for_each(|field| column(field, &self.0).map(drop))?;
         Ok(Arc::new(Schema::new(fields)))
     }
 
@@ -51,28 +49,18 @@ impl Format for Sqlite {
         let field = |name: &String| {
             Field::new(
                 name,
-                request.place(name).map_or(DataType::Null, |place| {
-                    request.columns.field(place).data_type().clone()
-                }),
+                request.place(name).map_or(DataType::Null, |place| request.columns.field(place).data_type().clone()),
                 true,
             )
         };
-        let schema = Schema::new(
-            table
-                .columns
-                .iter()
-                .map(|column| field(&column.name))
-                .collect::<Vec<_>>(),
-        );
+        let schema = Schema::new(table.columns.iter().map(|column| field(&column.name)).collect::<Vec<_>>());
         let adapter = Adapter::new(&scan, &schema)?;
         let indices = adapter.file_columns();
         let (mut pushdown, from) = (Pushdown::new(&table), quoted(&table.name));
         let sql = match &table.order {
             Some(order) => {
-                let selected: String = indices
-                    .iter()
-                    .map(|index| format!("{}, ", quoted(&table.columns[*index].name)))
-                    .collect();
+                let selected: String =
+                    indices.iter().map(|index| format!("{}, ", quoted(&table.columns[*index].name))).collect();
                 let conditions: String = request
                     .conjuncts
                     .iter()
@@ -87,10 +75,7 @@ impl Format for Sqlite {
             None => format!("SELECT *, NULL FROM {from}"),
         };
         let place = |(place, index): (usize, &usize)| {
-            (
-                if table.order.is_some() { place } else { *index },
-                schema.fields()[*index].clone(),
-            )
+            (if table.order.is_some() { place } else { *index }, schema.fields()[*index].clone())
         };
         Ok(Box::new(Read {
             cursor: Some(Cursor::new(database, &sql, &pushdown.parameters)?),
@@ -98,9 +83,7 @@ impl Format for Sqlite {
             adapter,
             options: self.0.clone(),
             table: table.name.clone(),
-            batch_rows: request.limit.map_or(BATCH_ROWS / 8, |limit| {
-                limit.clamp(1, BATCH_ROWS as u64 / 8) as usize
-            }),
+            batch_rows: request.limit.map_or(BATCH_ROWS / 8, |limit| limit.clamp(1, BATCH_ROWS as u64 / 8) as usize),
         }))
     }
 }
@@ -126,11 +109,8 @@ impl Work for Read {
         let Some(mut cursor) = self.cursor.take() else {
             return Ok(Step::Done);
         };
-        let mut columns = self
-            .needed
-            .iter()
-            .map(|(_, field)| column(field, &self.options))
-            .collect::<Result<Vec<_>>>()?;
+        let mut columns =
+            self.needed.iter().map(|(_, field)| column(field, &self.options)).collect::<Result<Vec<_>>>()?;
         let (mut rows, mut bytes) = (0, 0);
         while let Some(row) = cursor.next_row()? {
             for (column, (place, field)) in columns.iter_mut().zip(&self.needed) {
@@ -150,12 +130,7 @@ impl Work for Read {
                     ),
                 };
                 if !fits {
-                    return Err(bad_cell(
-                        &self.table,
-                        row.get(row.as_ref().column_count() - 1).ok(),
-                        field,
-                        value,
-                    ));
+                    return Err(bad_cell(&self.table, row.get(row.as_ref().column_count() - 1).ok(), field, value));
                 }
                 bytes += 12 + length;
             }
@@ -166,10 +141,7 @@ impl Work for Read {
             }
         }
         self.batch_rows = (self.batch_rows * 2).min(BATCH_ROWS);
-        let arrays = columns
-            .into_iter()
-            .map(Column::finish)
-            .collect::<Result<Vec<_>>>()?;
+        let arrays = columns.into_iter().map(Column::finish).collect::<Result<Vec<_>>>()?;
         Ok(Step::Rows(self.adapter.finish(&arrays, rows)?))
     }
 
@@ -196,8 +168,6 @@ fn bad_cell(table: &str, rowid: Option<i64>, field: &Field, value: ValueRef) -> 
     };
     invalid!(
         "table {table:?}{}, column {name:?}: {cause}",
-        rowid
-            .map(|rowid| format!(", rowid {rowid}"))
-            .unwrap_or_default()
+        rowid.map(|rowid| format!(", rowid {rowid}")).unwrap_or_default()
     )
 }

@@ -25,22 +25,14 @@ pub struct Pushdown<'a> {
 
 impl<'a> Pushdown<'a> {
     pub fn new(table: &'a Table) -> Self {
-        Self {
-            table,
-            nodes: 0,
-            parameters: Vec::new(),
-        }
+        Self { table, nodes: 0, parameters: Vec::new() }
     }
 
     /// A condition for at least the rows where `expr` is `wanted`, and not nil.
     pub fn condition(&mut self, expr: &Bound, wanted: bool) -> Option<String> {
         self.nodes += 1;
         let bound = self.parameters.len();
-        let sql = if self.nodes <= MAX_NODES {
-            self.translate(expr, wanted)
-        } else {
-            None
-        };
+        let sql = if self.nodes <= MAX_NODES { self.translate(expr, wanted) } else { None };
         if sql.is_none() {
             self.parameters.truncate(bound);
         }
@@ -56,42 +48,26 @@ impl<'a> Pushdown<'a> {
                     let some: Vec<String> = conditions.flatten().collect();
                     (!some.is_empty()).then(|| format!("({})", some.join(" AND ")))
                 } else {
-                    Some(format!(
-                        "({})",
-                        conditions.collect::<Option<Vec<_>>>()?.join(" OR ")
-                    ))
+                    Some(format!("({})", conditions.collect::<Option<Vec<_>>>()?.join(" OR ")))
                 }
             }
-            (Op::IsNull, [column]) => Some(format!(
-                "{} IS {}NULL",
-                quoted(&self.column(column)?.name),
-                if wanted { "" } else { "NOT " }
-            )),
+            (Op::IsNull, [column]) => {
+                Some(format!("{} IS {}NULL", quoted(&self.column(column)?.name), if wanted { "" } else { "NOT " }))
+            }
             (Op::Column(_), _) => Some(format!(
                 "{} <> {}",
-                quoted(
-                    &self
-                        .column(expr)
-                        .filter(|column| column.affinity != Affinity::Text)?
-                        .name
-                ),
+                quoted(&self.column(expr).filter(|column| column.affinity != Affinity::Text)?.name),
                 u8::from(!wanted)
             )),
             (Op::Compare(comparison), [column, literal]) => {
-                let comparison = if wanted {
-                    *comparison
-                } else {
-                    comparison.negated()
-                };
+                let comparison = if wanted { *comparison } else { comparison.negated() };
                 let is_ordering = !matches!(comparison, Comparison::Eq | Comparison::Ne);
                 if is_ordering && column.data_type == DataType::Utf8View && !self.table.is_utf8 {
                     return None;
                 }
                 self.test(column, comparison.symbol(), literal.as_literal()?)
             }
-            (Op::In(set), [column]) => {
-                self.test(column, if wanted { "IN" } else { "NOT IN" }, &set.values)
-            }
+            (Op::In(set), [column]) => self.test(column, if wanted { "IN" } else { "NOT IN" }, &set.values),
             _ => None,
         }
     }
@@ -100,16 +76,12 @@ impl<'a> Pushdown<'a> {
         let Op::Column(name) = &expr.op else {
             return None;
         };
-        self.table
-            .columns
-            .iter()
-            .find(|column| column.name == *name)
+        self.table.columns.iter().find(|column| column.name == *name)
     }
 
     fn test(&mut self, expr: &Bound, operator: &str, values: &ArrayRef) -> Option<String> {
         let column = self.column(expr)?;
-        if values.logical_null_count() > 0 || self.parameters.len() + values.len() > MAX_PARAMETERS
-        {
+        if values.logical_null_count() > 0 || self.parameters.len() + values.len() > MAX_PARAMETERS {
             return None;
         }
         let name = quoted(&column.name);
@@ -122,20 +94,14 @@ impl<'a> Pushdown<'a> {
         match &expr.data_type {
             DataType::Utf8View if is_text => {
                 collation = " COLLATE BINARY";
-                self.parameters.extend(
-                    values
-                        .as_string_view()
-                        .iter()
-                        .flatten()
-                        .map(|text| Value::Text(text.to_owned())),
-                );
+                self.parameters
+                    .extend(values.as_string_view().iter().flatten().map(|text| Value::Text(text.to_owned())));
             }
             // SQLite would bind a NaN as NULL.
             DataType::Float64 if !is_text => {
                 let floats = Some(values.as_primitive::<Float64Type>().values())
                     .filter(|floats| !floats.iter().any(|float| float.is_nan()))?;
-                self.parameters
-                    .extend(floats.iter().copied().map(Value::Real));
+                self.parameters.extend(floats.iter().copied().map(Value::Real));
             }
             integer if integer.is_integer() && !is_text => {
                 // `> 2.2` may have become `>= 3`, which would pass over a cell that holds 2.5.
@@ -155,9 +121,6 @@ impl<'a> Pushdown<'a> {
             }
             _ => return None,
         }
-        Some(format!(
-            "({name}{collation} {operator} ({}){others})",
-            vec!["?"; values.len()].join(", ")
-        ))
+        Some(format!("({name}{collation} {operator} ({}){others})", vec!["?"; values.len()].join(", ")))
     }
 }

@@ -41,21 +41,13 @@ impl TableColumn {
             _ if has(&["REAL", "FLOA", "DOUB"]) => Affinity::Real,
             _ => Affinity::Numeric,
         };
-        Self {
-            name: name.to_owned(),
-            declaration,
-            affinity,
-            is_rowid: false,
-        }
+        Self { name: name.to_owned(), declaration, affinity, is_rowid: false }
     }
 
     fn declared_type(&self) -> Option<DataType> {
         match self.affinity {
             // POINT and INTERVAL have that affinity by an accident of spelling.
-            Affinity::Integer
-                if !self.declaration.contains("POINT")
-                    && !self.declaration.contains("INTERVAL") =>
-            {
+            Affinity::Integer if !self.declaration.contains("POINT") && !self.declaration.contains("INTERVAL") => {
                 Some(DataType::Int64)
             }
             Affinity::Text => Some(DataType::Utf8View),
@@ -68,9 +60,7 @@ impl TableColumn {
 
     /// SQLite stores whole values of such a column as integers, so those say nothing of the others.
     fn is_fractional(&self) -> bool {
-        ["NUMERIC", "DECIMAL", "NUMBER", "MONEY"]
-            .iter()
-            .any(|name| self.declaration.starts_with(name))
+        ["NUMERIC", "DECIMAL", "NUMBER", "MONEY"].iter().any(|name| self.declaration.starts_with(name))
             && !self.declaration.replace(' ', "").ends_with(",0)")
     }
 
@@ -78,9 +68,7 @@ impl TableColumn {
         match self.declaration.as_str() {
             _ if evidence.has_values => evidence.data_type(),
             "DATE" => DataType::Date32,
-            "DATETIME" | "TIMESTAMP" => {
-                DataType::Timestamp(arrow::datatypes::TimeUnit::Microsecond, None)
-            }
+            "DATETIME" | "TIMESTAMP" => DataType::Timestamp(arrow::datatypes::TimeUnit::Microsecond, None),
             _ => DataType::Utf8View,
         }
     }
@@ -104,105 +92,51 @@ impl Table {
         let all: Vec<(String, String, bool)> = database.collect(sql, &[], |row| row.try_into())?;
         let has_tables = all.iter().any(|(_, kind, _)| kind != "view");
         let is_wanted = |(name, kind, _): &&(String, String, bool)| {
-            wanted.map_or(kind != "view" || !has_tables, |wanted| {
-                wanted.eq_ignore_ascii_case(name)
-            })
+            wanted.map_or(kind != "view" || !has_tables, |wanted| wanted.eq_ignore_ascii_case(name))
         };
-        let [(name, kind, lacks_rowid)] = all.iter().filter(is_wanted).collect::<Vec<_>>()[..]
-        else {
-            let names = all
-                .iter()
-                .take(50)
-                .map(|(name, ..)| format!("{name:?}"))
-                .collect::<Vec<_>>()
-                .join(", ");
+        let [(name, kind, lacks_rowid)] = all.iter().filter(is_wanted).collect::<Vec<_>>()[..] else {
+            let names = all.iter().take(50).map(|(name, ..)| format!("{name:?}")).collect::<Vec<_>>().join(", ");
             match wanted {
                 _ if all.is_empty() => bail!("the database has no tables"),
-                Some(wanted) => bail!(
-                    "the table {wanted:?} of option :table does not exist; the database has {names}"
-                ),
-                None => bail!(
-                    "the database has several tables; choose one of {names} with the :table option"
-                ),
+                Some(wanted) => bail!("the table {wanted:?} of option :table does not exist; the database has {names}"),
+                None => bail!("the database has several tables; choose one of {names} with the :table option"),
             }
         };
-        let statement = database
-            .connection
-            .prepare(&format!("SELECT * FROM {}", quoted(name)))
-            .map_err(explain)?;
+        let statement = database.connection.prepare(&format!("SELECT * FROM {}", quoted(name))).map_err(explain)?;
         let mut columns: Vec<TableColumn> = statement
             .columns()
             .map(|column| TableColumn::new(column.name(), column.decl_type().unwrap_or("")))
             .collect();
-        let is_free = |alias: &&str| {
-            !columns
-                .iter()
-                .any(|column| column.name.eq_ignore_ascii_case(alias))
-        };
-        let rowid = ["rowid", "_rowid_", "oid"]
-            .into_iter()
-            .find(is_free)
-            .filter(|_| kind != "view" && !lacks_rowid);
+        let is_free = |alias: &&str| !columns.iter().any(|column| column.name.eq_ignore_ascii_case(alias));
+        let rowid = ["rowid", "_rowid_", "oid"].into_iter().find(is_free).filter(|_| kind != "view" && !lacks_rowid);
         let sql = "SELECT term.name, term.coll, term.desc FROM pragma_index_list(?) AS list, pragma_index_xinfo(list.name) AS term WHERE list.origin = 'pk' AND term.key ORDER BY term.seqno";
-        let key_index: Vec<(String, String, bool)> =
-            database.collect(sql, &[name], |row| row.try_into())?;
+        let key_index: Vec<(String, String, bool)> = database.collect(sql, &[name], |row| row.try_into())?;
         // The only primary key that has no index of its own is the rowid.
         if kind == "table" && key_index.is_empty() {
-            let keys: Vec<String> = database.collect(
-                "SELECT name FROM pragma_table_info(?) WHERE pk",
-                &[name],
-                |row| row.get(0),
-            )?;
-            columns
-                .iter_mut()
-                .for_each(|column| column.is_rowid = keys.contains(&column.name));
+            let keys: Vec<String> =
+                database.collect("SELECT name FROM pragma_table_info(?) WHERE pk", &[name], |row| row.get(0))?;
+            columns.iter_mut().for_each(|column| column.is_rowid = keys.contains(&column.name));
         }
         let term = |(name, collation, is_descending): &(String, String, bool)| {
-            format!(
-                "{} COLLATE {}{}",
-                quoted(name),
-                quoted(collation),
-                if *is_descending { " DESC" } else { "" }
-            )
+            format!("{} COLLATE {}{}", quoted(name), quoted(collation), if *is_descending { " DESC" } else { "" })
         };
-        let by_key = (*lacks_rowid && !key_index.is_empty())
-            .then(|| key_index.iter().map(term).collect::<Vec<_>>().join(", "));
-        let is_utf8 =
-            database.collect("PRAGMA encoding", &[], |row| row.get::<_, String>(0))? == ["UTF-8"];
-        Ok(Self {
-            name: name.clone(),
-            columns,
-            rowid,
-            order: rowid.map(str::to_owned).or(by_key),
-            is_utf8,
-        })
+        let by_key =
+            (*lacks_rowid && !key_index.is_empty()).then(|| key_index.iter().map(term).collect::<Vec<_>>().join(", "));
+        let is_utf8 = database.collect("PRAGMA encoding", &[], |row| row.get::<_, String>(0))? == ["UTF-8"];
+        Ok(Self { name: name.clone(), columns, rowid, order: rowid.map(str::to_owned).or(by_key), is_utf8 })
     }
 
     pub fn fields(&self, database: &Database, options: &Options) -> Result<Fields> {
         let mut types: Vec<_> = self
             .columns
             .iter()
-            .map(|column| {
-                options
-                    .declared_type(&column.name)
-                    .or_else(|| column.declared_type())
-            })
+            .map(|column| options.declared_type(&column.name).or_else(|| column.declared_type()))
             .collect();
-        let open: Vec<_> = self
-            .columns
-            .iter()
-            .zip(&mut types)
-            .filter(|(_, data_type)| data_type.is_none())
-            .collect();
+        let open: Vec<_> = self.columns.iter().zip(&mut types).filter(|(_, data_type)| data_type.is_none()).collect();
         if !open.is_empty() {
-            let inspected = self.inspect(
-                database,
-                &open.iter().map(|(column, _)| *column).collect::<Vec<_>>(),
-                options,
-            )?;
-            open.into_iter()
-                .zip(inspected)
-                .for_each(|((_, data_type), found)| *data_type = Some(found));
+            let inspected =
+                self.inspect(database, &open.iter().map(|(column, _)| *column).collect::<Vec<_>>(), options)?;
+            open.into_iter().zip(inspected).for_each(|((_, data_type), found)| *data_type = Some(found));
         }
         Ok(self
             .columns
@@ -212,23 +146,11 @@ impl Table {
             .collect())
     }
 
-    fn inspect(
-        &self,
-        database: &Database,
-        columns: &[&TableColumn],
-        options: &Options,
-    ) -> Result<Vec<DataType>> {
-        let names = columns
-            .iter()
-            .map(|column| quoted(&column.name))
-            .collect::<Vec<_>>()
-            .join(", ");
+    fn inspect(&self, database: &Database, columns: &[&TableColumn], options: &Options) -> Result<Vec<DataType>> {
+        let names = columns.iter().map(|column| quoted(&column.name)).collect::<Vec<_>>().join(", ");
         let mut statement = database
             .connection
-            .prepare(&format!(
-                "SELECT {names} FROM {} LIMIT {INSPECTED_ROWS}",
-                quoted(&self.name)
-            ))
+            .prepare(&format!("SELECT {names} FROM {} LIMIT {INSPECTED_ROWS}", quoted(&self.name)))
             .map_err(explain)?;
         let mut rows = statement.raw_query();
         let mut seen = vec![(Evidence::default(), false); columns.len()];
@@ -240,9 +162,7 @@ impl Table {
                     ValueRef::Real(_) => evidence.see_float(),
                     // Text in a numeric column is an error of that cell, which the scan names.
                     ValueRef::Text(_) if columns[index].is_fractional() => {}
-                    ValueRef::Text(text) => {
-                        evidence.see_string(&String::from_utf8_lossy(text), &options.spelling)
-                    }
+                    ValueRef::Text(text) => evidence.see_string(&String::from_utf8_lossy(text), &options.spelling),
                     ValueRef::Blob(_) => *has_blobs = true,
                 }
             }
@@ -251,11 +171,7 @@ impl Table {
             if column.is_fractional() && evidence.fits_float() {
                 evidence.see_float();
             }
-            if has_blobs {
-                DataType::BinaryView
-            } else {
-                column.inspected_type(&evidence)
-            }
+            if has_blobs { DataType::BinaryView } else { column.inspected_type(&evidence) }
         };
         Ok(columns.iter().zip(seen).map(data_type).collect())
     }

@@ -32,8 +32,7 @@ impl Block {
     }
 
     pub fn text(&self) -> Result<&str> {
-        simdutf8::compat::from_utf8(&self.bytes)
-            .map_err(|error| self.wrong_encoding(error.valid_up_to(), "UTF-8"))
+        simdutf8::compat::from_utf8(&self.bytes).map_err(|error| self.wrong_encoding(error.valid_up_to(), "UTF-8"))
     }
 
     pub fn wrong_encoding(&self, offset: usize, encoding: &str) -> Error {
@@ -47,11 +46,7 @@ impl Block {
 /// The length of the first line with its ending, once that is certain.
 pub fn line_end(bytes: &[u8]) -> Option<usize> {
     let at = memchr2(b'\n', b'\r', bytes)?;
-    Some(if bytes[at] == b'\r' && *bytes.get(at + 1)? == b'\n' {
-        at + 2
-    } else {
-        at + 1
-    })
+    Some(if bytes[at] == b'\r' && *bytes.get(at + 1)? == b'\n' { at + 2 } else { at + 1 })
 }
 
 pub struct Blocks {
@@ -69,60 +64,38 @@ pub struct Blocks {
 
 impl Blocks {
     pub fn open(file: &File, encoding: Option<&'static Encoding>) -> Result<Self> {
-        let ahead = Block {
-            bytes: Bytes::new(),
-            line: 1,
-        };
-        let mut blocks = Self {
-            file: file.clone(),
-            decoded: None,
-            legacy_encoding: None,
-            ahead,
-            offset: 0,
-            is_at_end: false,
-        };
+        let ahead = Block { bytes: Bytes::new(), line: 1 };
+        let mut blocks =
+            Self { file: file.clone(), decoded: None, legacy_encoding: None, ahead, offset: 0, is_at_end: false };
         blocks.fill(1)?;
         match *blocks.ahead.bytes {
             [0x1f, 0x8b, ..] => blocks.restart(Box::new(MultiGzDecoder::new(file.reader())))?,
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 blocks.restart(Box::new(zstd::Decoder::with_buffer(file.reader())?))?
             }
-            [b'P', b'K', 3, 4, ..] => bail!(
-                "this is a ZIP archive or an Excel workbook, not text; unpack it, or save it as CSV"
-            ),
+            [b'P', b'K', 3, 4, ..] => {
+                bail!("this is a ZIP archive or an Excel workbook, not text; unpack it, or save it as CSV")
+            }
             _ => {}
         }
         let mark = Encoding::for_bom(&blocks.ahead.bytes);
         let mark_length = mark.map_or(0, |(_, length)| length);
         blocks.ahead.bytes.advance(mark_length);
         blocks.offset += mark_length as u64;
-        if let Some(encoding) = mark
-            .map(|(encoding, _)| encoding)
-            .or(encoding)
-            .filter(|encoding| *encoding != encoding_rs::UTF_8)
+        if let Some(encoding) =
+            mark.map(|(encoding, _)| encoding).or(encoding).filter(|encoding| *encoding != encoding_rs::UTF_8)
         {
-            let rest = blocks
-                .decoded
-                .take()
-                .map_or_else(|| blocks.rest_of_file(), Ok)?;
+            let rest = blocks.decoded.take().map_or_else(|| blocks.rest_of_file(), Ok)?;
             let bytes = std::mem::take(&mut blocks.ahead.bytes).reader().chain(rest);
-            blocks.restart(Box::new(
-                DecodeReaderBytesBuilder::new()
-                    .encoding(Some(encoding))
-                    .build(bytes),
-            ))?;
-            blocks.legacy_encoding =
-                Some(encoding).filter(|encoding| encoding.is_ascii_compatible());
+            blocks.restart(Box::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(bytes)))?;
+            blocks.legacy_encoding = Some(encoding).filter(|encoding| encoding.is_ascii_compatible());
         }
         Ok(blocks)
     }
 
     fn rest_of_file(&self) -> Result<Box<dyn Read + Send>> {
         let mut reader = self.file.reader();
-        std::io::Seek::seek(
-            &mut reader,
-            std::io::SeekFrom::Start(self.offset + self.ahead.bytes.len() as u64),
-        )?;
+        std::io::Seek::seek(&mut reader, std::io::SeekFrom::Start(self.offset + self.ahead.bytes.len() as u64))?;
         Ok(Box::new(reader))
     }
 
@@ -139,20 +112,16 @@ impl Blocks {
         let Some(decoded) = &mut self.decoded else {
             // Reading the start of a record again is cheaper than joining it to the rest.
             let end = self.file.size().min(self.offset + wanted as u64);
-            (self.ahead.bytes, self.is_at_end) =
-                (self.file.read(self.offset..end)?, end == self.file.size());
+            (self.ahead.bytes, self.is_at_end) = (self.file.read(self.offset..end)?, end == self.file.size());
             return Ok(());
         };
         let mut bytes = Vec::with_capacity(wanted);
         bytes.extend_from_slice(&self.ahead.bytes);
         let missing = (wanted - bytes.len()) as u64;
-        decoded
-            .take(missing)
-            .read_to_end(&mut bytes)
-            .map_err(|error| match error.downcast::<Error>() {
-                Ok(error) => error,
-                Err(error) => invalid!("the compressed data is truncated or damaged: {error}"),
-            })?;
+        decoded.take(missing).read_to_end(&mut bytes).map_err(|error| match error.downcast::<Error>() {
+            Ok(error) => error,
+            Err(error) => invalid!("the compressed data is truncated or damaged: {error}"),
+        })?;
         (self.is_at_end, self.ahead.bytes) = (bytes.len() < wanted, bytes.into());
         Ok(())
     }
@@ -165,10 +134,7 @@ impl Blocks {
 
     pub fn take(&mut self, length: usize) -> Result<Block> {
         let (line, next_line) = (self.ahead.line, self.ahead.line_at(length));
-        let block = Block {
-            bytes: self.ahead.bytes.split_to(length),
-            line,
-        };
+        let block = Block { bytes: self.ahead.bytes.split_to(length), line };
         self.ahead.line = next_line;
         self.offset += length as u64;
         if let Some(encoding) = self.legacy_encoding
@@ -190,17 +156,11 @@ impl Blocks {
         self.cut(1, &|bytes, _| line_end(bytes))
     }
 
-    fn cut(
-        &mut self,
-        mut wanted: usize,
-        end: &dyn Fn(&[u8], bool) -> Option<usize>,
-    ) -> Result<Block> {
+    fn cut(&mut self, mut wanted: usize, end: &dyn Fn(&[u8], bool) -> Option<usize>) -> Result<Block> {
         loop {
             self.fill(wanted)?;
             let length = self.ahead.bytes.len();
-            if let Some(end) =
-                end(&self.ahead.bytes, self.is_at_end).or(self.is_at_end.then_some(length))
-            {
+            if let Some(end) = end(&self.ahead.bytes, self.is_at_end).or(self.is_at_end.then_some(length)) {
                 return self.take(end);
             }
             if length >= MAX_RECORD_BYTES {

@@ -29,24 +29,15 @@ pub fn inspect_files<T: Send>(
     inspect: &(dyn Fn(&File, u64) -> Result<T> + Sync),
     merge: &mut dyn FnMut(T) -> Result<()>,
 ) -> Result<()> {
-    let is_small = fragments.len() <= SMALL_FILES
-        && fragments.iter().map(|fragment| fragment.size).sum::<u64>() <= SMALL_BYTES;
-    let count = if is_small || every_file {
-        fragments.len()
-    } else {
-        fragments.len().min(SAMPLE_FILES)
-    };
-    let chosen: Vec<usize> = (0..count)
-        .map(|place| place * (fragments.len() - 1) / (count - 1).max(1))
-        .collect();
+    let is_small =
+        fragments.len() <= SMALL_FILES && fragments.iter().map(|fragment| fragment.size).sum::<u64>() <= SMALL_BYTES;
+    let count = if is_small || every_file { fragments.len() } else { fragments.len().min(SAMPLE_FILES) };
+    let chosen: Vec<usize> = (0..count).map(|place| place * (fragments.len() - 1) / (count - 1).max(1)).collect();
     for chunk in chosen.chunks(64) {
         let results = map_files(root, chunk, |index| {
             let fragment = &fragments[*index];
-            let allowance = if is_small {
-                fragment.size.max(SMALL_BYTES / count as u64)
-            } else {
-                SAMPLE_BYTES / count as u64
-            };
+            let allowance =
+                if is_small { fragment.size.max(SMALL_BYTES / count as u64) } else { SAMPLE_BYTES / count as u64 };
             match guarded(|| inspect(&open(fragment)?, allowance)) {
                 Err(error) if *index == 0 || every_file || matches!(error, Error::Cancelled) => {
                     Err(error.in_file(&fragment.path))
@@ -55,9 +46,7 @@ pub fn inspect_files<T: Send>(
             }
         })?;
         for (result, index) in results.into_iter().zip(chunk) {
-            result
-                .map_or(Ok(()), &mut *merge)
-                .map_err(|error| error.in_file(&fragments[*index].path))?;
+            result.map_or(Ok(()), &mut *merge).map_err(|error| error.in_file(&fragments[*index].path))?;
         }
     }
     Ok(())
@@ -92,31 +81,17 @@ pub fn inspect_text<T: Send>(
             let end = file.size() - (file.size() - start) / count * (count - place);
             let bytes = file.read(end.saturating_sub(PROBE_BYTES).max(start)..end)?;
             let bytes = bytes.slice(line_end(&bytes).unwrap_or(bytes.len())..);
-            let length = if place == count {
-                bytes.len()
-            } else {
-                boundary(&bytes).unwrap_or(0)
-            };
-            sample.push(Block {
-                bytes: bytes.slice(..length),
-                line: 0,
-            });
+            let length = if place == count { bytes.len() } else { boundary(&bytes).unwrap_or(0) };
+            sample.push(Block { bytes: bytes.slice(..length), line: 0 });
         }
     }
     let first_line = sample[0].line;
     for chunk in sample.chunks(64) {
         file.run().check()?;
         let task = |block: &Block| {
-            if block.line == first_line {
-                inspect(block).map(Some)
-            } else {
-                Ok(inspect(block).ok())
-            }
+            if block.line == first_line { inspect(block).map(Some) } else { Ok(inspect(block).ok()) }
         };
-        pool::map(chunk, settings().threads, 2, task)?
-            .into_iter()
-            .flatten()
-            .try_for_each(&mut *merge)?;
+        pool::map(chunk, settings().threads, 2, task)?.into_iter().flatten().try_for_each(&mut *merge)?;
     }
     Ok(())
 }

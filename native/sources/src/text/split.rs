@@ -29,33 +29,17 @@ pub struct Split {
 
 impl Split {
     pub fn start(blocks: Blocks, decoder: Arc<dyn Decoder>) -> Box<dyn Work> {
-        Box::new(Self {
-            blocks,
-            decoder,
-            block_bytes: FIRST_BYTES,
-        })
+        Box::new(Self { blocks, decoder, block_bytes: FIRST_BYTES })
     }
 }
 
 impl Work for Split {
     fn step(&mut self) -> Result<Step> {
-        let block = self
-            .blocks
-            .next(self.block_bytes, &|bytes| self.decoder.boundary(bytes))?;
-        self.block_bytes = (self.block_bytes * 2).min(if self.blocks.file().is_remote() {
-            REMOTE_BYTES
-        } else {
-            LOCAL_BYTES
-        });
-        let parse = Box::new(Parse {
-            block,
-            decoder: self.decoder.clone(),
-        });
-        Ok(if self.blocks.is_finished() {
-            Step::Become(parse)
-        } else {
-            Step::Fork(parse)
-        })
+        let block = self.blocks.next(self.block_bytes, &|bytes| self.decoder.boundary(bytes))?;
+        self.block_bytes =
+            (self.block_bytes * 2).min(if self.blocks.file().is_remote() { REMOTE_BYTES } else { LOCAL_BYTES });
+        let parse = Box::new(Parse { block, decoder: self.decoder.clone() });
+        Ok(if self.blocks.is_finished() { Step::Become(parse) } else { Step::Fork(parse) })
     }
 
     fn held_bytes(&self) -> usize {

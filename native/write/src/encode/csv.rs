@@ -29,26 +29,15 @@ fn is_plain_name(name: &str) -> bool {
 fn starts_formula(text: &str) -> bool {
     let signs = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
     text.starts_with(['\t', '\r', '\n'])
-        || text
-            .trim_start_matches(|blank: char| blank.is_whitespace() || blank.is_control())
-            .starts_with(signs)
+        || text.trim_start_matches(|blank: char| blank.is_whitespace() || blank.is_control()).starts_with(signs)
 }
 
 impl Csv {
     pub fn new(schema: &SchemaRef, delimiter: u8, is_spreadsheet: bool) -> Result<Self> {
         json::check(schema, "CSV")?;
-        let mut csv = Self {
-            schema: schema.clone(),
-            delimiter,
-            is_spreadsheet,
-            header: Vec::new(),
-        };
+        let mut csv = Self { schema: schema.clone(), delimiter, is_spreadsheet, header: Vec::new() };
         // Without the byte order mark, Excel reads UTF-8 as the local code page.
-        let mut header = if is_spreadsheet {
-            "\u{feff}".into()
-        } else {
-            Vec::new()
-        };
+        let mut header = if is_spreadsheet { "\u{feff}".into() } else { Vec::new() };
         for (index, field) in schema.fields().iter().enumerate() {
             if index > 0 {
                 header.push(delimiter);
@@ -85,14 +74,10 @@ impl Csv {
 
     fn print_cell(&self, data_type: &DataType, text: &str, into: &mut Vec<u8>) {
         match data_type {
-            _ if data_type == &DataType::Utf8View || data_type.is_nested() => {
-                self.print_string(text, into)
-            }
+            _ if data_type == &DataType::Utf8View || data_type.is_nested() => self.print_string(text, into),
             _ if !self.is_spreadsheet => into.extend_from_slice(text.as_bytes()),
             // This is the form that spreadsheets take for a time. A zoned one is in UTC.
-            DataType::Timestamp(..) => {
-                into.extend_from_slice(text.trim_end_matches('Z').replace('T', " ").as_bytes())
-            }
+            DataType::Timestamp(..) => into.extend_from_slice(text.trim_end_matches('Z').replace('T', " ").as_bytes()),
             _ if text == "-inf" => self.print_string(text, into),
             _ => into.extend_from_slice(text.as_bytes()),
         }
@@ -102,18 +87,11 @@ impl Csv {
 /// A nested value is JSON. So are bytes, whose hexadecimal digits then come in quotes.
 fn cells(column: &ArrayRef) -> Result<StringViewArray> {
     let data_type = column.data_type();
-    if !data_type.is_nested()
-        && !matches!(
-            data_type,
-            DataType::BinaryView | DataType::FixedSizeBinary(_)
-        )
-    {
+    if !data_type.is_nested() && !matches!(data_type, DataType::BinaryView | DataType::FixedSizeBinary(_)) {
         return Ok(as_text(column)?.as_string_view().clone());
     }
     let mut cells = StringViewBuilder::with_capacity(column.len());
-    json::print_rows(&json::prepare(column)?, &mut |text| {
-        cells.append_option(text.map(String::from_utf8_lossy))
-    })?;
+    json::print_rows(&json::prepare(column)?, &mut |text| cells.append_option(text.map(String::from_utf8_lossy)))?;
     Ok(cells.finish())
 }
 
@@ -123,8 +101,7 @@ impl Lines for Csv {
     }
 
     fn print(&self, batch: &RecordBatch, into: &mut Vec<u8>) -> Result<()> {
-        let mut columns: Vec<(&DataType, StringViewArray)> =
-            Vec::with_capacity(batch.num_columns());
+        let mut columns: Vec<(&DataType, StringViewArray)> = Vec::with_capacity(batch.num_columns());
         for (field, column) in self.schema.fields().iter().zip(batch.columns()) {
             columns.push((field.data_type(), cells(column).map_err(in_column(field))?));
         }

@@ -26,35 +26,23 @@ impl Layout {
     pub fn new(schema: &Schema, codec: Codec) -> Result<Self> {
         let options = IpcWriteOptions::default();
         let options = match codec {
-            Codec::Zstd(level) => options
-                .try_with_compression(Some(CompressionType::ZSTD))?
-                .try_with_compression_level(Some(level))?,
+            Codec::Zstd(level) => {
+                options.try_with_compression(Some(CompressionType::ZSTD))?.try_with_compression_level(Some(level))?
+            }
             Codec::Lz4 => options.try_with_compression(Some(CompressionType::LZ4_FRAME))?,
             _ => options,
         };
-        Ok(Self {
-            schema: Arc::new(replace_in_schema(schema, without_views)),
-            options,
-        })
+        Ok(Self { schema: Arc::new(replace_in_schema(schema, without_views)), options })
     }
 
     /// Plain strings hold only their own rows' text, where views would bring whole pages along.
     fn gather(&self, group: &[RecordBatch]) -> Result<RecordBatch> {
         let column = |index: usize| {
-            let arrays: Vec<_> = group
-                .iter()
-                .map(|batch| batch.column(index).clone())
-                .collect();
+            let arrays: Vec<_> = group.iter().map(|batch| batch.column(index).clone()).collect();
             convert(&join(&arrays)?, without_views).map_err(in_column(self.schema.field(index)))
         };
-        let columns = (0..self.schema.fields().len())
-            .map(column)
-            .collect::<Result<_>>()?;
-        batch_of(
-            self.schema.clone(),
-            columns,
-            group.iter().map(RecordBatch::num_rows).sum(),
-        )
+        let columns = (0..self.schema.fields().len()).map(column).collect::<Result<_>>()?;
+        batch_of(self.schema.clone(), columns, group.iter().map(RecordBatch::num_rows).sum())
     }
 }
 
@@ -65,21 +53,15 @@ struct File {
 }
 
 pub(super) fn open(layout: Arc<Layout>, output: Output) -> Result<Box<dyn Encoder>> {
-    let mut writer =
-        FileWriter::try_new_with_options(output, &layout.schema, layout.options.clone())?;
+    let mut writer = FileWriter::try_new_with_options(output, &layout.schema, layout.options.clone())?;
     writer.flush()?;
-    Ok(Box::new(File {
-        layout,
-        writer,
-        begun: VecDeque::new(),
-    }))
+    Ok(Box::new(File { layout, writer, begun: VecDeque::new() }))
 }
 
 impl Encoder for File {
     fn begin(&mut self, group: Vec<RecordBatch>, _bytes: usize) {
         let layout = self.layout.clone();
-        self.begun
-            .push_back(Task::compute(move || layout.gather(&group)));
+        self.begun.push_back(Task::compute(move || layout.gather(&group)));
     }
 
     fn store(&mut self) -> Result<()> {

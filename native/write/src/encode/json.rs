@@ -18,11 +18,7 @@ pub(super) fn check(schema: &Schema, format: &str) -> Result<()> {
         }
         other => matches!(other, DataType::Interval(_)),
     };
-    match schema
-        .fields()
-        .iter()
-        .find(|field| holds(field.data_type(), is_foreign))
-    {
+    match schema.fields().iter().find(|field| holds(field.data_type(), is_foreign)) {
         Some(field) => Err(refuse(field, format, "IPC")),
         None => Ok(()),
     }
@@ -31,16 +27,12 @@ pub(super) fn check(schema: &Schema, format: &str) -> Result<()> {
 /// Times become text here, because the library would print the words of an error in place of
 /// one that is out of range.
 pub(super) fn prepare(column: &ArrayRef) -> Result<ArrayRef> {
-    convert(&convert(column, printable)?, |leaf| {
-        leaf.is_temporal().then_some(DataType::Utf8View)
-    })
+    convert(&convert(column, printable)?, |leaf| leaf.is_temporal().then_some(DataType::Utf8View))
 }
 
 /// Calls `take` for each value of a prepared array, with `None` for nil.
 pub(super) fn print_rows(array: &dyn Array, take: &mut dyn FnMut(Option<&[u8]>)) -> Result<()> {
-    let options = EncoderOptions::default()
-        .with_explicit_nulls(true)
-        .with_encoder_factory(Arc::new(NonFinite));
+    let options = EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(NonFinite));
     let field = Arc::new(Field::new("", array.data_type().clone(), true));
     let (mut encoder, mut text) = (make_encoder(&field, array, &options)?, Vec::new());
     for row in 0..array.len() {
@@ -77,10 +69,7 @@ impl EncoderFactory for NonFinite {
         }
         let values: Float64Array = cast(array, &DataType::Float64)?.as_primitive().clone();
         let is_needed = values.values().iter().any(|value| !value.is_finite());
-        let floats = Floats {
-            values,
-            is_single: array.data_type() == &DataType::Float32,
-        };
+        let floats = Floats { values, is_single: array.data_type() == &DataType::Float32 };
         Ok(is_needed.then(|| NullableEncoder::new(Box::new(floats), array.nulls().cloned())))
     }
 }

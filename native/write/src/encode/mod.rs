@@ -45,20 +45,11 @@ pub(crate) enum Encoding {
 
 impl Encoding {
     pub fn new(schema: &SchemaRef, options: &Options) -> Result<Self> {
-        let text = |lines| {
-            Self::Text(Arc::new(text::Layout {
-                lines,
-                codec: options.codec(),
-            }))
-        };
+        let text = |lines| Self::Text(Arc::new(text::Layout { lines, codec: options.codec() }));
         Ok(match options.format {
             FileFormat::Parquet => Self::Parquet(Arc::new(parquet::Layout::new(schema, options)?)),
             FileFormat::Ipc => Self::Ipc(Arc::new(ipc::Layout::new(schema, options.codec())?)),
-            FileFormat::Csv(delimiter) => text(Box::new(csv::Csv::new(
-                schema,
-                delimiter,
-                options.spreadsheet,
-            )?)),
+            FileFormat::Csv(delimiter) => text(Box::new(csv::Csv::new(schema, delimiter, options.spreadsheet)?)),
             FileFormat::Ndjson => text(Box::new(ndjson::Ndjson::new(schema)?)),
             FileFormat::Sqlite => {
                 bail!("a SQLite database is one local file; write it with ExArrow.write/3")

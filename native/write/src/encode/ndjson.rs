@@ -27,10 +27,7 @@ impl Lines for Ndjson {
         let mut columns = Vec::with_capacity(batch.num_columns());
         for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             let column = json::prepare(column).map_err(in_column(field))?;
-            columns.push((
-                Arc::new(Field::new(field.name(), column.data_type().clone(), true)),
-                column,
-            ));
+            columns.push((Arc::new(Field::new(field.name(), column.data_type().clone(), true)), column));
         }
         json::print_rows(&StructArray::from(columns), &mut |object| {
             into.extend_from_slice(object.unwrap_or_default());

@@ -20,11 +20,7 @@ pub(crate) struct Output {
 impl Output {
     pub fn create(path: PathBuf, will_be_synced: bool) -> io::Result<Self> {
         File::create_new(&path)?;
-        Ok(Self {
-            path: Some(path),
-            will_be_synced,
-            ..Self::default()
-        })
+        Ok(Self { path: Some(path), will_be_synced, ..Self::default() })
     }
 
     pub fn size(&self) -> u64 {
@@ -32,9 +28,7 @@ impl Output {
     }
 
     pub fn path(&self) -> &Path {
-        self.path
-            .as_deref()
-            .expect("a target that stages files makes outputs on disk")
+        self.path.as_deref().expect("a target that stages files makes outputs on disk")
     }
 
     pub fn into_memory(self) -> Vec<u8> {
@@ -48,10 +42,7 @@ impl Write for Output {
             (None, _) => self.memory.write(bytes)?,
             (_, Some(open)) => open.write(bytes)?,
             (Some(path), closed) => closed
-                .insert(BufWriter::with_capacity(
-                    BUFFER_BYTES,
-                    OpenOptions::new().append(true).open(path)?,
-                ))
+                .insert(BufWriter::with_capacity(BUFFER_BYTES, OpenOptions::new().append(true).open(path)?))
                 .write(bytes)?,
         };
         self.size += count as u64;

@@ -28,14 +28,8 @@ pub(crate) struct Layout {
 
 impl Layout {
     fn encode(&self, group: &[RecordBatch], is_first: bool) -> Result<Vec<u8>> {
-        let mut text = if is_first {
-            self.lines.header().to_vec()
-        } else {
-            Vec::new()
-        };
-        group
-            .iter()
-            .try_for_each(|batch| self.lines.print(batch, &mut text))?;
+        let mut text = if is_first { self.lines.header().to_vec() } else { Vec::new() };
+        group.iter().try_for_each(|batch| self.lines.print(batch, &mut text))?;
         Ok(match self.codec {
             Codec::Gzip => {
                 let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::default());
@@ -56,22 +50,13 @@ struct File {
 }
 
 pub(super) fn open(layout: Arc<Layout>, output: Output) -> Result<Box<dyn Encoder>> {
-    Ok(Box::new(File {
-        layout,
-        output,
-        begun: VecDeque::new(),
-        has_header: false,
-    }))
+    Ok(Box::new(File { layout, output, begun: VecDeque::new(), has_header: false }))
 }
 
 impl Encoder for File {
     fn begin(&mut self, group: Vec<RecordBatch>, _bytes: usize) {
-        let (layout, is_first) = (
-            self.layout.clone(),
-            !std::mem::replace(&mut self.has_header, true),
-        );
-        self.begun
-            .push_back(Task::compute(move || layout.encode(&group, is_first)));
+        let (layout, is_first) = (self.layout.clone(), !std::mem::replace(&mut self.has_header, true));
+        self.begun.push_back(Task::compute(move || layout.encode(&group, is_first)));
     }
 
     fn store(&mut self) -> Result<()> {

@@ -17,32 +17,18 @@ pub(super) fn replace(data_type: &DataType, rule: Rule) -> DataType {
         List(item) => List(replace_in_field(item, rule)),
         FixedSizeList(item, length) => FixedSizeList(replace_in_field(item, rule), *length),
         Map(entries, is_sorted) => Map(replace_in_field(entries, rule), *is_sorted),
-        Struct(fields) => Struct(
-            fields
-                .iter()
-                .map(|field| replace_in_field(field, rule))
-                .collect(),
-        ),
+        Struct(fields) => Struct(fields.iter().map(|field| replace_in_field(field, rule)).collect()),
         leaf => rule(leaf).unwrap_or_else(|| leaf.clone()),
     }
 }
 
 fn replace_in_field(field: &FieldRef, rule: Rule) -> FieldRef {
-    Arc::new(
-        field
-            .as_ref()
-            .clone()
-            .with_data_type(replace(field.data_type(), rule)),
-    )
+    Arc::new(field.as_ref().clone().with_data_type(replace(field.data_type(), rule)))
 }
 
 pub(super) fn replace_in_schema(schema: &Schema, rule: Rule) -> Schema {
     Schema::new_with_metadata(
-        schema
-            .fields()
-            .iter()
-            .map(|field| replace_in_field(field, rule))
-            .collect::<Vec<_>>(),
+        schema.fields().iter().map(|field| replace_in_field(field, rule)).collect::<Vec<_>>(),
         schema.metadata().clone(),
     )
 }
@@ -52,10 +38,7 @@ pub(super) fn convert(array: &ArrayRef, rule: Rule) -> Result<ArrayRef> {
     Ok(cast_with_options(
         array,
         &replace(array.data_type(), rule),
-        &CastOptions {
-            safe: false,
-            ..CastOptions::default()
-        },
+        &CastOptions { safe: false, ..CastOptions::default() },
     )?)
 }
 
@@ -83,9 +66,7 @@ pub(super) fn without_views(leaf: &DataType) -> Option<DataType> {
 /// seconds, which ISO 8601 cannot show.
 pub(super) fn printable(leaf: &DataType) -> Option<DataType> {
     match leaf {
-        DataType::Timestamp(unit, Some(_)) => {
-            Some(DataType::Timestamp(*unit, Some("+00:00".into())))
-        }
+        DataType::Timestamp(unit, Some(_)) => Some(DataType::Timestamp(*unit, Some("+00:00".into()))),
         DataType::Date64 => Some(DataType::Date32),
         DataType::Duration(_) => Some(DataType::Int64),
         DataType::Float16 => Some(DataType::Float32),
@@ -99,12 +80,7 @@ pub(crate) fn as_text(array: &ArrayRef) -> Result<ArrayRef> {
 }
 
 pub(super) fn join(arrays: &[ArrayRef]) -> Result<ArrayRef> {
-    Ok(concat(
-        &arrays
-            .iter()
-            .map(AsRef::as_ref)
-            .collect::<Vec<&dyn Array>>(),
-    )?)
+    Ok(concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
 }
 
 pub(crate) fn refuse(field: &Field, format: &str, instead: &str) -> Error {

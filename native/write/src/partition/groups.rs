@@ -25,10 +25,7 @@ pub(super) fn rows_by_key(keys: &[&ArrayRef], rows: usize) -> Result<Vec<UInt32A
     let mut counts = vec![0; codes.iter().max().map_or(0, |last| *last as usize + 1)];
     codes.iter().for_each(|code| counts[*code as usize] += 1);
     let mut groups: Vec<Vec<u32>> = counts.into_iter().map(Vec::with_capacity).collect();
-    codes
-        .iter()
-        .zip(0..)
-        .for_each(|(code, row)| groups[*code as usize].push(row));
+    codes.iter().zip(0..).for_each(|(code, row)| groups[*code as usize].push(row));
     Ok(groups.into_iter().map(UInt32Array::from).collect())
 }
 
@@ -46,28 +43,18 @@ fn column_codes(column: &ArrayRef) -> Result<Vec<u32>> {
                 number(texts.iter())
             }
         }
-        (
-            DataType::Boolean
-            | DataType::Int8
-            | DataType::Int16
-            | DataType::UInt8
-            | DataType::UInt16,
-            _,
-        ) => return column_codes(&cast(column, &DataType::Int32)?),
+        (DataType::Boolean | DataType::Int8 | DataType::Int16 | DataType::UInt8 | DataType::UInt16, _) => {
+            return column_codes(&cast(column, &DataType::Int32)?);
+        }
         _ => return column_codes(&cast(column, &DataType::Utf8View)?),
     };
     // The value under a nil is arbitrary.
-    Ok(
-        match column.nulls().filter(|nulls| nulls.null_count() > 0) {
-            Some(nulls) => number(
-                codes
-                    .into_iter()
-                    .zip(nulls)
-                    .map(|(code, is_valid)| if is_valid { code } else { u32::MAX }),
-            ),
-            None => codes,
-        },
-    )
+    Ok(match column.nulls().filter(|nulls| nulls.null_count() > 0) {
+        Some(nulls) => {
+            number(codes.into_iter().zip(nulls).map(|(code, is_valid)| if is_valid { code } else { u32::MAX }))
+        }
+        None => codes,
+    })
 }
 
 fn number<K: Hash + Eq>(values: impl Iterator<Item = K>) -> Vec<u32> {

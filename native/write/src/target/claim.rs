@@ -27,32 +27,22 @@ pub(crate) struct Claim {
 
 impl Claim {
     pub fn new(mode: Mode, options: &Options) -> Self {
-        Self {
-            mode,
-            format: options.format.name(),
-            keys: options.partition_by.clone(),
-        }
+        Self { mode, format: options.format.name(), keys: options.partition_by.clone() }
     }
 
     /// `existing` are the files at the target, relative to it. Gives those that the write replaces.
-    pub(super) fn check(
-        &self,
-        existing: &mut dyn Iterator<Item = Result<String>>,
-    ) -> Result<Vec<String>> {
+    pub(super) fn check(&self, existing: &mut dyn Iterator<Item = Result<String>>) -> Result<Vec<String>> {
         let mut replaced = Vec::new();
         for path in existing {
             let path = path?;
             let (directories, name) = path.rsplit_once('/').unwrap_or(("", &path));
             let directories = || directories.split('/');
             if directories().any(|directory| directory == DELTA_LOG) {
-                return Err(in_delta_table(
-                    path.split(DELTA_LOG).next().unwrap_or_default(),
-                ));
+                return Err(in_delta_table(path.split(DELTA_LOG).next().unwrap_or_default()));
             }
             let is_hidden = name.starts_with(['.', '_'])
                 || directories().any(|directory| {
-                    directory.starts_with('.')
-                        || (directory.starts_with('_') && !directory.contains('='))
+                    directory.starts_with('.') || (directory.starts_with('_') && !directory.contains('='))
                 });
             let format = format_of_name(name);
             match self.mode {
@@ -78,12 +68,9 @@ impl Claim {
                 }
                 Mode::Overwrite => {
                     // Hive names its files without an extension.
-                    let is_data = matches!(format, Some("parquet" | "ipc" | "csv" | "ndjson"))
-                        || !name.contains('.');
+                    let is_data = matches!(format, Some("parquet" | "ipc" | "csv" | "ndjson")) || !name.contains('.');
                     if !(is_data || is_hidden)
-                        || directories().any(|directory| {
-                            directory.starts_with('.') && !directory.contains("staging")
-                        })
+                        || directories().any(|directory| directory.starts_with('.') && !directory.contains("staging"))
                     {
                         bail!(
                             "mode: :overwrite would delete {path}, which is not a dataset's file; move it away, or write to another directory"

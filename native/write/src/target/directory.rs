@@ -44,19 +44,9 @@ impl LocalDirectory {
         let mut staging = Staging::create(if is_new { parent(&root) } else { &root })?;
         // Replacing the VM's working directory would leave it in one that is gone.
         let is_in_use = || std::env::current_dir().is_ok_and(|current| current.starts_with(&root));
-        let may_replace = claim
-            .as_ref()
-            .is_some_and(|claim| claim.mode != Mode::Append)
-            && !is_in_use();
+        let may_replace = claim.as_ref().is_some_and(|claim| claim.mode != Mode::Append) && !is_in_use();
         let is_beside = is_new || (may_replace && staging.move_into(parent(&root)));
-        Ok(Self {
-            root,
-            claim,
-            is_beside,
-            files: Vec::new(),
-            syncing: Window::new(CONCURRENT_SYNCS),
-            staging,
-        })
+        Ok(Self { root, claim, is_beside, files: Vec::new(), syncing: Window::new(CONCURRENT_SYNCS), staging })
     }
 
     fn paths(&self) -> impl Iterator<Item = &str> {
@@ -72,9 +62,7 @@ impl LocalDirectory {
                 _ => error.into(),
             })?;
         }
-        self.files
-            .iter()
-            .try_for_each(|(staged, path)| fs::rename(staged, new.join(path)))?;
+        self.files.iter().try_for_each(|(staged, path)| fs::rename(staged, new.join(path)))?;
         Ok(())
     }
 
@@ -88,8 +76,8 @@ impl LocalDirectory {
         }
         sync_directories(new, &directories_of(self.paths()))?;
         // A rename replaces only an empty directory, so of two racing writers one fails here.
-        let is_replaced = fs::rename(new, &self.root).is_ok()
-            || (mode == Mode::Overwrite && tree::exchange(new, &self.root).is_ok());
+        let is_replaced =
+            fs::rename(new, &self.root).is_ok() || (mode == Mode::Overwrite && tree::exchange(new, &self.root).is_ok());
         if is_replaced {
             sync(parent(&self.root))?;
         }
@@ -100,11 +88,8 @@ impl LocalDirectory {
     fn join_root(&self, new: &Path) -> Result<()> {
         let directories = directories_of(self.paths());
         let join = || -> Result<()> {
-            directories
-                .iter()
-                .try_for_each(|directory| fs::create_dir_all(self.root.join(directory)))?;
-            self.paths()
-                .try_for_each(|path| fs::rename(new.join(path), self.root.join(path)))?;
+            directories.iter().try_for_each(|directory| fs::create_dir_all(self.root.join(directory)))?;
+            self.paths().try_for_each(|path| fs::rename(new.join(path), self.root.join(path)))?;
             sync_directories(&self.root, &directories)
         };
         join().inspect_err(|_| drop(self.remove(self.paths().collect())))
@@ -120,10 +105,7 @@ impl LocalDirectory {
         for directory in directories_of(paths.into_iter()).into_iter().rev() {
             let _ = fs::remove_dir(self.root.join(directory));
         }
-        failures
-            .into_iter()
-            .next()
-            .map_or(Ok(()), |error| Err(error.into()))
+        failures.into_iter().next().map_or(Ok(()), |error| Err(error.into()))
     }
 }
 
@@ -139,8 +121,7 @@ impl Target for LocalDirectory {
 
     fn seal(&mut self, path: &str, output: Output) -> Result<()> {
         self.files.push((output.path().to_owned(), path.to_owned()));
-        self.syncing
-            .push(1, Task::transfer(move || sync(output.path())));
+        self.syncing.push(1, Task::transfer(move || sync(output.path())));
         while self.syncing.next_due()?.is_some() {}
         Ok(())
     }
@@ -159,17 +140,11 @@ impl Target for LocalDirectory {
         }
         let replaced = check(&self.root, claim)?;
         if let Some(link) = replaced.iter().find(|path| self.root.join(path).is_dir()) {
-            bail!(
-                "cannot overwrite in place, because {link} is a link to a directory; remove the link first"
-            );
+            bail!("cannot overwrite in place, because {link} is a link to a directory; remove the link first");
         }
         self.join_root(&new)?;
         self.remove(replaced.iter().map(String::as_str).collect())
-            .map_err(|error| {
-                invalid!(
-                    "the new files are in place, but not all old ones could be removed: {error}"
-                )
-            })?;
+            .map_err(|error| invalid!("the new files are in place, but not all old ones could be removed: {error}"))?;
         Ok(None)
     }
 }

@@ -33,12 +33,7 @@ impl LocalFile {
             Ok(_) if mode == Mode::Error => return Err(file_exists()),
             _ => {}
         }
-        Ok(Self {
-            staging: Staging::create(parent(&path))?,
-            path,
-            mode,
-            staged: PathBuf::new(),
-        })
+        Ok(Self { staging: Staging::create(parent(&path))?, path, mode, staged: PathBuf::new() })
     }
 
     /// Publishes `staged` unless a file is there, and tells whether it did.
@@ -69,11 +64,7 @@ impl Target for LocalFile {
 
     fn publish(self: Box<Self>) -> Result<Option<Vec<u8>>> {
         if self.mode == Mode::Error {
-            return if self.create_from(&self.staged)? {
-                Ok(None)
-            } else {
-                Err(file_exists())
-            };
+            return if self.create_from(&self.staged)? { Ok(None) } else { Err(file_exists()) };
         }
         sync(&self.staged)?;
         if let Ok(old) = fs::metadata(&self.path) {

@@ -29,11 +29,7 @@ pub(crate) trait Target: Send {
 }
 
 /// Without a claim, files are added whatever is there.
-pub(crate) fn directory(
-    root: &str,
-    storage: &Storage,
-    claim: Option<Claim>,
-) -> Result<Box<dyn Target>> {
+pub(crate) fn directory(root: &str, storage: &Storage, claim: Option<Claim>) -> Result<Box<dyn Target>> {
     Ok(if is_remote(root) {
         Box::new(remote::Remote::prefix(root, storage, claim)?)
     } else {

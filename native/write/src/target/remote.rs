@@ -77,15 +77,8 @@ impl Remote {
 
     fn new(location: Location, kind: Kind) -> Result<Self> {
         let spill_dir = &settings().spill_dir;
-        let staging = Staging::create(spill_dir)
-            .map_err(|error| error.in_file(&spill_dir.to_string_lossy()))?;
-        let remote = Self {
-            location,
-            kind,
-            uploading: Window::new(UPLOADING_BYTES),
-            uploaded: Vec::new(),
-            staging,
-        };
+        let staging = Staging::create(spill_dir).map_err(|error| error.in_file(&spill_dir.to_string_lossy()))?;
+        let remote = Self { location, kind, uploading: Window::new(UPLOADING_BYTES), uploaded: Vec::new(), staging };
         remote.check()?;
         if !matches!(remote.kind, Kind::Prefix(None)) {
             refuse_delta_table(&remote.location)?;
@@ -103,85 +96,48 @@ impl Remote {
         match &self.kind {
             Kind::Object(Mode::Error) if self.location.head()?.is_some() => Err(file_exists()),
             Kind::Prefix(Some(claim)) => {
-                let objects = self.location.list(if claim.mode == Mode::Overwrite {
-                    usize::MAX
-                } else {
-                    1000
-                })?;
+                let objects = self.location.list(if claim.mode == Mode::Overwrite { usize::MAX } else { 1000 })?;
                 let start = self.location.key.as_ref().len();
                 // Consoles mark a folder with an empty object.
-                let paths = objects
-                    .iter()
-                    .filter(|object| object.size > 0 || claim.mode == Mode::Overwrite);
+                let paths = objects.iter().filter(|object| object.size > 0 || claim.mode == Mode::Overwrite);
                 let mut paths = paths
                     .map(|object| object.location.as_ref()[start..].trim_start_matches('/'))
                     .filter(|path| !path.is_empty())
                     .map(|path| Ok(path.to_owned()));
-                claim
-                    .check(&mut paths)?
-                    .iter()
-                    .map(|path| Ok(self.below(path)?.key))
-                    .collect()
+                claim.check(&mut paths)?.iter().map(|path| Ok(self.below(path)?.key)).collect()
             }
             _ => Ok(Vec::new()),
         }
     }
 
     fn delete(&self, keys: Vec<Path>) -> Result<()> {
-        let deletions = self
-            .location
-            .store
-            .delete_stream(futures::stream::iter(keys).map(Ok).boxed());
-        block_on(async move {
-            deletions
-                .try_collect::<Vec<_>>()
-                .await
-                .map(drop)
-                .map_err(explain)
-        })
+        let deletions = self.location.store.delete_stream(futures::stream::iter(keys).map(Ok).boxed());
+        block_on(async move { deletions.try_collect::<Vec<_>>().await.map(drop).map_err(explain) })
     }
 }
 
 /// Another key in the same bucket.
 fn at(location: &Location, key: &str) -> Result<Location> {
-    Ok(Location {
-        key: Path::parse(key).map_err(|error| invalid!("{error}"))?,
-        ..location.clone()
-    })
+    Ok(Location { key: Path::parse(key).map_err(|error| invalid!("{error}"))?, ..location.clone() })
 }
 
 /// Credentials are often good for one prefix only, so a refusal to list above it is no error.
 fn refuse_delta_table(location: &Location) -> Result<()> {
     let key = format!("{}/", location.key);
-    let tables: Vec<&str> = std::iter::once("")
-        .chain(key.match_indices('/').map(|(slash, _)| &key[..slash]))
-        .collect();
-    let check = |table: &&str| match at(location, &format!("{table}/{DELTA_LOG}"))
-        .and_then(|log| log.list(1))
-    {
-        Ok(objects) if !objects.is_empty() => {
-            Err(in_delta_table(&location.url(&at(location, table)?.key)))
-        }
+    let tables: Vec<&str> = std::iter::once("").chain(key.match_indices('/').map(|(slash, _)| &key[..slash])).collect();
+    let check = |table: &&str| match at(location, &format!("{table}/{DELTA_LOG}")).and_then(|log| log.list(1)) {
+        Ok(objects) if !objects.is_empty() => Err(in_delta_table(&location.url(&at(location, table)?.key))),
         _ => Ok(()),
     };
     pool::map(&tables, 8, 1, check).map(drop)
 }
 
 fn upload(Location { store, key, .. }: Location, output: &Output) -> Result<Upload> {
-    let mut upload = block_on(async move {
-        Ok(Upload {
-            parts: Some(store.put_multipart(&key).await.map_err(explain)?),
-            key,
-        })
-    })?;
+    let mut upload =
+        block_on(async move { Ok(Upload { parts: Some(store.put_multipart(&key).await.map_err(explain)?), key }) })?;
     let parts = upload.parts.as_mut().expect("it has just begun");
-    let (file, part_bytes) = (
-        std::fs::File::open(output.path())?,
-        PART_BYTES.max(output.size().div_ceil(MOST_PARTS)),
-    );
-    let wait = |part: JoinHandle<Result<()>>| {
-        block_on(async move { part.await.map_err(|error| invalid!("{error}"))? })
-    };
+    let (file, part_bytes) = (std::fs::File::open(output.path())?, PART_BYTES.max(output.size().div_ceil(MOST_PARTS)));
+    let wait = |part: JoinHandle<Result<()>>| block_on(async move { part.await.map_err(|error| invalid!("{error}"))? });
     let mut sending = VecDeque::new();
     for start in (0..output.size()).step_by(part_bytes as usize) {
         let mut bytes = Vec::with_capacity(part_bytes.min(output.size() - start) as usize);
@@ -215,12 +171,9 @@ impl Target for Remote {
 
     fn seal(&mut self, path: &str, output: Output) -> Result<()> {
         let location = self.below(path)?;
-        let cost = (output.size() as usize).clamp(
-            UPLOADING_BYTES / REMOTE_CONCURRENCY,
-            PARTS_AT_ONCE * PART_BYTES as usize,
-        );
-        self.uploading
-            .push(cost, Task::transfer(move || upload(location, &output)));
+        let cost =
+            (output.size() as usize).clamp(UPLOADING_BYTES / REMOTE_CONCURRENCY, PARTS_AT_ONCE * PART_BYTES as usize);
+        self.uploading.push(cost, Task::transfer(move || upload(location, &output)));
         while let Some(upload) = self.uploading.next_due()? {
             self.uploaded.push(upload);
         }
@@ -232,21 +185,12 @@ impl Target for Remote {
             self.uploaded.push(upload);
         }
         let replaced = self.check()?;
-        let keys: Vec<Path> = self
-            .uploaded
-            .iter()
-            .map(|upload| upload.key.clone())
-            .collect();
+        let keys: Vec<Path> = self.uploaded.iter().map(|upload| upload.key.clone()).collect();
         // Every request is waited for, so that none can land after the objects are taken back.
         let completions: Vec<_> = self.uploaded.drain(..).map(complete).collect();
         let completions = futures::stream::iter(completions).buffer_unordered(REMOTE_CONCURRENCY);
-        let completed = block_on(async move {
-            completions
-                .collect::<Vec<_>>()
-                .await
-                .into_iter()
-                .collect::<Result<()>>()
-        });
+        let completed =
+            block_on(async move { completions.collect::<Vec<_>>().await.into_iter().collect::<Result<()>>() });
         if completed.is_err() && matches!(self.kind, Kind::Prefix(_)) {
             let _ = self.delete(keys);
         }

@@ -28,16 +28,9 @@ impl Staging {
         fs::create_dir_all(within)?;
         let path = within.join(format!("{PREFIX}{}", uuid::Uuid::new_v4().simple()));
         DirBuilder::new().mode(0o700).create(&path)?;
-        let mut staging = Self {
-            path,
-            lock: None,
-            files: 0,
-        };
+        let mut staging = Self { path, lock: None, files: 0 };
         // Where files cannot be locked, a sweep cannot lock this one either, and leaves it.
-        let _ = staging
-            .lock
-            .insert(File::create_new(staging.path.join(LOCK))?)
-            .try_lock();
+        let _ = staging.lock.insert(File::create_new(staging.path.join(LOCK))?).try_lock();
         Ok(staging)
     }
 
@@ -47,18 +40,13 @@ impl Staging {
 
     pub fn output(&mut self, will_be_synced: bool) -> Result<Output> {
         self.files += 1;
-        Ok(Output::create(
-            self.path.join(format!("{}.tmp", self.files)),
-            will_be_synced,
-        )?)
+        Ok(Output::create(self.path.join(format!("{}.tmp", self.files)), will_be_synced)?)
     }
 
     /// False if `directory` is on another mount, or may not be written.
     pub fn move_into(&mut self, directory: &Path) -> bool {
         let moved = directory.join(self.path.file_name().unwrap_or_default());
-        fs::rename(&self.path, &moved)
-            .map(|()| self.path = moved)
-            .is_ok()
+        fs::rename(&self.path, &moved).map(|()| self.path = moved).is_ok()
     }
 }
 

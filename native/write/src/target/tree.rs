@@ -34,10 +34,7 @@ pub(super) fn parent(path: &Path) -> &Path {
 }
 
 pub(super) fn refuse_delta_table(path: &Path) -> Result<()> {
-    match path
-        .ancestors()
-        .find(|directory| directory.join(DELTA_LOG).is_dir())
-    {
+    match path.ancestors().find(|directory| directory.join(DELTA_LOG).is_dir()) {
         Some(table) => Err(in_delta_table(&table.to_string_lossy())),
         None => Ok(()),
     }
@@ -45,37 +42,18 @@ pub(super) fn refuse_delta_table(path: &Path) -> Result<()> {
 
 /// The files and links below `root`, relative to it, but for those of writes under way.
 pub(super) fn files_below(root: &Path) -> impl Iterator<Item = Result<String>> {
-    let entries = WalkDir::new(root)
-        .min_depth(1)
-        .into_iter()
-        .filter_entry(|entry| !is_staging(entry.file_name()));
+    let entries = WalkDir::new(root).min_depth(1).into_iter().filter_entry(|entry| !is_staging(entry.file_name()));
     entries.filter_map(move |entry| match entry {
         Ok(entry) if entry.file_type().is_dir() => None,
-        Ok(entry) => Some(Ok(entry
-            .path()
-            .strip_prefix(root)
-            .unwrap_or(entry.path())
-            .to_string_lossy()
-            .into_owned())),
-        Err(error)
-            if error
-                .io_error()
-                .is_some_and(|error| error.kind() == ErrorKind::NotFound) =>
-        {
-            None
-        }
+        Ok(entry) => Some(Ok(entry.path().strip_prefix(root).unwrap_or(entry.path()).to_string_lossy().into_owned())),
+        Err(error) if error.io_error().is_some_and(|error| error.kind() == ErrorKind::NotFound) => None,
         Err(error) => Some(Err(invalid!("{error}"))),
     })
 }
 
 /// The directories that lead to relative `paths`, each after its parent.
 pub(super) fn directories_of<'a>(paths: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
-    paths
-        .flat_map(|path| {
-            path.match_indices('/')
-                .map(move |(slash, _)| &path[..slash])
-        })
-        .collect()
+    paths.flat_map(|path| path.match_indices('/').map(move |(slash, _)| &path[..slash])).collect()
 }
 
 /// Some file systems cannot sync a directory, and say so with `EINVAL`.
@@ -95,20 +73,14 @@ pub(super) fn sync(path: &Path) -> Result<()> {
 }
 
 pub(super) fn sync_directories(root: &Path, below: &BTreeSet<&str>) -> Result<()> {
-    let directories: Vec<PathBuf> = below
-        .iter()
-        .map(|directory| root.join(directory))
-        .chain([root.to_owned()])
-        .collect();
+    let directories: Vec<PathBuf> =
+        below.iter().map(|directory| root.join(directory)).chain([root.to_owned()]).collect();
     pool::map(&directories, 16, 4, |directory| sync(directory)).map(drop)
 }
 
 /// Swaps two directories in one step, where the system and the file system can.
 pub(super) fn exchange(first: &Path, second: &Path) -> io::Result<()> {
-    let (first, second) = (
-        CString::new(first.as_os_str().as_bytes())?,
-        CString::new(second.as_os_str().as_bytes())?,
-    );
+    let (first, second) = (CString::new(first.as_os_str().as_bytes())?, CString::new(second.as_os_str().as_bytes())?);
     // SAFETY: both paths are C strings that outlive the call.
     #[cfg(target_os = "linux")]
     let status = unsafe {
@@ -126,9 +98,5 @@ pub(super) fn exchange(first: &Path, second: &Path) -> io::Result<()> {
     let status = unsafe { libc::renamex_np(first.as_ptr(), second.as_ptr(), libc::RENAME_SWAP) };
     #[cfg(not(any(target_os = "linux", target_os = "macos")))]
     let status = -1;
-    if status == 0 {
-        Ok(())
-    } else {
-        Err(io::Error::last_os_error())
-    }
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }

@@ -1,0 +1,187 @@
+//! Takes aggregates and windows out of expressions, and into operators of their own.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Float64Array, Int64Array, StructArray};
+use arrow::datatypes::{DataType, Field, Float64Type, Int64Type};
+use ex_arrow_scan::expr::{Aggregate, Bound, Comparison, Expr, Op, Value, Window, bind};
+use ex_arrow_scan::{Result, bail};
+
+use super::{Table, row_number};
+use crate::plan::{Named, Node, Plan, columns_of, hidden_name, schema_of};
+
+fn is_present(value: &Bound) -> Bound {
+    Bound::predicate(Op::Not, vec![Bound::predicate(Op::IsNull, vec![value.clone()])])
+}
+
+fn reduce(function: Aggregate, value: Bound) -> Bound {
+    let data_type = value.data_type.clone();
+    Bound::new(Op::Aggregate(function), vec![value], data_type)
+}
+
+/// The position, from zero, of a quantile among `count` sorted values.
+fn quantile_position(count: &ArrayRef, fraction: f64) -> Float64Array {
+    count.as_primitive::<Int64Type>().unary(|count| (count - 1) as f64 * fraction)
+}
+
+/// Writes the aggregates that would have to keep their values in terms of ranks, which spill.
+fn simplified(value: &Bound) -> Result<Bound> {
+    let mut value = Bound {
+        op: value.op.clone(),
+        args: value.args.iter().map(simplified).collect::<Result<_>>()?,
+        data_type: value.data_type.clone(),
+    };
+    let Op::Aggregate(function @ (Aggregate::Distinct | Aggregate::Quantile(_) | Aggregate::First | Aggregate::Last)) =
+        value.op
+    else {
+        return Ok(value);
+    };
+    let arg = value.args.remove(0);
+    Ok(match function {
+        Aggregate::Distinct => {
+            let ranks =
+                Bound::ranking(Window::DenseRank { descending: false }, vec![arg.clone()]).only_if(is_present(&arg));
+            Bound::new(Op::Coalesce, vec![reduce(Aggregate::Max, ranks), Bound::integer(0)], DataType::Int64)
+        }
+        Aggregate::Quantile(fraction) => {
+            let (count, number) = (
+                Bound::count(vec![arg.clone()]),
+                Bound::ranking(Window::RowNumber { descending: false }, vec![arg.clone()]),
+            );
+            let neighbour = |name: &str, round: fn(f64) -> f64| {
+                let wanted = count.clone().map(format!("{name} of {fraction}"), false, move |count| {
+                    Ok(Arc::new(
+                        quantile_position(count, fraction).unary::<_, Int64Type>(|position| round(position) as i64 + 1),
+                    ) as Arc<Int64Array>)
+                })?;
+                Ok::<_, ex_arrow_scan::Error>(reduce(
+                    Aggregate::Min,
+                    arg.clone().only_if(Bound::predicate(Op::Compare(Comparison::Eq), vec![number.clone(), wanted])),
+                ))
+            };
+            Bound::apply(
+                format!("quantile {fraction}"),
+                vec![neighbour("below", f64::floor)?, neighbour("above", f64::ceil)?, count.clone()],
+                false,
+                move |args| {
+                    let args = Value::align(args)?;
+                    let between = |((low, high), position): ((Option<f64>, Option<f64>), &f64)| {
+                        Some(if low? == high? {
+                            low?
+                        } else {
+                            low? * (1.0 - position.fract()) + high? * position.fract()
+                        })
+                    };
+                    let bounds =
+                        args[0].as_primitive::<Float64Type>().iter().zip(args[1].as_primitive::<Float64Type>());
+                    Ok(Arc::new(
+                        bounds
+                            .zip(quantile_position(&args[2], fraction).values())
+                            .map(between)
+                            .collect::<Float64Array>(),
+                    ))
+                },
+            )?
+        }
+        _ => {
+            let fields =
+                vec![Field::new("row", DataType::Int64, true), Field::new("value", arg.data_type.clone(), true)];
+            let numbered = Bound::apply("numbered", vec![row_number(), arg], false, move |args| {
+                let args = Value::align(args)?;
+                Ok(Arc::new(StructArray::try_new(fields.clone().into(), args.clone(), args[1].logical_nulls())?))
+            })?;
+            Bound::new(
+                Op::Child("value".to_owned()),
+                vec![reduce(if function == Aggregate::First { Aggregate::Min } else { Aggregate::Max }, numbered)],
+                value.data_type,
+            )
+        }
+    })
+}
+
+/// Replaces the outermost nodes that `is_wanted` by columns, which it lists in `found`, each once.
+fn extract(value: &Bound, found: &mut Vec<Named>, is_wanted: impl Fn(&Bound) -> bool) -> Bound {
+    value.rewritten(&mut |node| {
+        is_wanted(node).then(|| {
+            let place = found.iter().position(|(_, other)| other == node).unwrap_or_else(|| {
+                found.push((hidden_name(), node.clone()));
+                found.len() - 1
+            });
+            Bound::column(&Field::new(&found[place].0, node.data_type.clone(), true))
+        })
+    })
+}
+
+/// Adds the columns that make `values` row-wise, innermost first.
+pub(super) fn add_windows(mut plan: Plan, keys: &[String], values: &mut [Bound]) -> Result<Plan> {
+    for value in values.iter_mut().filter(|value| !value.is_row_wise()) {
+        *value = simplified(value)?;
+    }
+    while !values.iter().all(Bound::is_row_wise) {
+        let mut found = Vec::new();
+        for value in values.iter_mut() {
+            *value = extract(value, &mut found, |node| node.is_grouped() && node.args.iter().all(Bound::is_row_wise));
+        }
+        plan = plan.then(Node::Window(keys.to_vec(), found));
+    }
+    Ok(plan)
+}
+
+impl Table {
+    pub(super) fn summarise(self, entries: &[(String, Expr)]) -> Result<Self> {
+        let mut output = self.groups.iter().map(|key| self.plan.column(key)).collect::<Result<Vec<_>>>()?;
+        let mut earlier: Vec<Named> = Vec::new();
+        for (name, expr) in entries {
+            if self.groups.contains(name) {
+                bail!("summarise cannot give the name {name:?} to a result: it is a group column");
+            }
+            // An earlier result hides the column of the same name.
+            let visible = columns_of(self.schema())
+                .into_iter()
+                .filter(|(column, _)| earlier.iter().all(|(name, _)| name != column));
+            let value = bind(expr, &schema_of(&visible.chain(earlier.clone()).collect::<Vec<_>>()))?;
+            let value = value.rewritten(&mut |node| {
+                earlier
+                    .iter()
+                    .find(|(name, _)| matches!(&node.op, Op::Column(column) if column == name))
+                    .map(|(_, value)| value.clone())
+            });
+            let outside = extract(&value, &mut Vec::new(), |node| matches!(node.op, Op::Aggregate(_)));
+            if !outside.is_row_wise()
+                || outside
+                    .columns()
+                    .iter()
+                    .any(|(column, _)| self.plan.has(column) && !self.groups.iter().any(|key| key == column))
+            {
+                bail!(
+                    "summarise needs one value for each group, but {name:?} gives one for each row; use an aggregate such as sum, mean or first"
+                );
+            }
+            match earlier.iter_mut().find(|(other, _)| other == name) {
+                Some(entry) => entry.1 = value,
+                None => earlier.push((name.clone(), value)),
+            }
+        }
+        let mut aggregates = Vec::new();
+        for (name, value) in earlier {
+            output.push((name, extract(&simplified(&value)?, &mut aggregates, Bound::is_grouped)));
+        }
+        let mut args: Vec<Bound> = aggregates.iter().flat_map(|(_, aggregate)| aggregate.args.clone()).collect();
+        // Where rows are numbered only to find a first or a last, the numbers need not start again in each group.
+        let mut numbers = Vec::new();
+        for arg in args.iter_mut().filter(|arg| matches!(&arg.op, Op::Apply(kernel) if kernel.name == "numbered")) {
+            arg.args[0] = extract(&arg.args[0], &mut numbers, Bound::is_grouped);
+        }
+        let plan = numbers.into_iter().fold(self.plan, |plan, (name, _)| plan.then(Node::Number(name)));
+        let plan = add_windows(plan, &self.groups, &mut args)?;
+        aggregates
+            .iter_mut()
+            .flat_map(|(_, aggregate)| &mut aggregate.args)
+            .zip(args)
+            .for_each(|(old, new)| *old = new);
+        Ok(Self {
+            plan: plan.then(Node::Aggregate(self.groups, aggregates)).then(Node::Project(output)),
+            groups: Vec::new(),
+        })
+    }
+}

@@ -1,0 +1,357 @@
+//! Operators and functions on numbers. Integers and decimals never wrap.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Decimal128Array, Float64Array, Int64Array, PrimitiveArray};
+use arrow::buffer::NullBuffer;
+use arrow::compute::kernels::numeric;
+use arrow::compute::{binary, cast, try_binary};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Decimal256Type, Float64Type, Int64Type, i256};
+use arrow::error::ArrowError;
+
+use super::bind::{Call, mismatch};
+use super::literal::Place;
+use super::{Bound, Literal, Value, calendar};
+use crate::node::simd::vectorized;
+use crate::types::decimal_shape;
+use crate::{Result, invalid};
+
+pub(super) fn is_number(value: &Bound) -> bool {
+    value.data_type.is_numeric() || value.data_type == DataType::Null
+}
+
+impl Bound {
+    /// The nearest 64-bit floats.
+    pub fn to_float(self) -> Result<Self> {
+        if self.data_type == DataType::Float64 {
+            return Ok(self);
+        }
+        self.map("as :float64", false, |array| {
+            Ok(match (array.data_type(), array.as_primitive_opt::<Decimal128Type>()) {
+                // Converting 128 bits is a slow library call, and nearly all values fit in 64.
+                (DataType::Decimal128(_, scale @ 0..), Some(decimals)) => {
+                    let unit = 10f64.powi(i32::from(*scale));
+                    Arc::new(decimals.unary::<_, Float64Type>(|value| {
+                        i64::try_from(value).map_or_else(|_| wide_to_float(value), |small| small as f64) / unit
+                    }))
+                }
+                _ => cast(array, &DataType::Float64)?,
+            })
+        })
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn wide_to_float(value: i128) -> f64 {
+    value as f64
+}
+
+pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
+    let name = call.name;
+    let number = || {
+        let arg = call.arg(0)?;
+        if is_number(&arg) { Ok(arg) } else { Err(mismatch(name, &[arg])) }
+    };
+    let of_float = |function: fn(f64) -> f64| {
+        call.arity(1, 1)?;
+        map_floats(name, number()?, function)
+    };
+    Ok(Some(match name {
+        "add" | "subtract" | "multiply" | "divide" | "div" | "rem" | "pow" => {
+            let [left, right] = call.exactly()?;
+            operate(name, left, right)?
+        }
+        "sqrt" => of_float(f64::sqrt)?,
+        "exp" => of_float(f64::exp)?,
+        "log" => of_float(f64::ln)?,
+        "is_nan" => {
+            call.arity(1, 1)?;
+            number()?.to_float()?.map(name, false, |array| {
+                Ok(Arc::new(BooleanArray::from_unary(array.as_primitive::<Float64Type>(), f64::is_nan)))
+            })?
+        }
+        "negate" | "abs" => {
+            call.arity(1, 1)?;
+            sign(name, number()?)?
+        }
+        "round" | "floor" | "ceil" => {
+            call.arity(1, 2)?;
+            round(name, number()?, call.integer(1, -300, 0)?.min(400) as i32)?
+        }
+        _ => return Ok(None),
+    }))
+}
+
+fn map_floats(name: &str, arg: Bound, function: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Result<Bound> {
+    arg.to_float()?.map(name, false, move |array| {
+        Ok(Arc::new(array.as_primitive::<Float64Type>().unary::<_, Float64Type>(&function)))
+    })
+}
+
+/// A checked cast between integer types.
+pub(super) fn to_integer(value: Bound, to: &DataType) -> Result<Bound> {
+    let fallible = value.data_type == DataType::UInt64 || *to == DataType::UInt64;
+    if value.data_type == *to || !fallible {
+        return value.widened(to);
+    }
+    let target = to.clone();
+    value.map(format!("as {}", crate::types::Describe(to)), true, move |array| {
+        crate::types::conform(array, &target).map_err(|error| invalid!("integer overflow: {error}"))
+    })
+}
+
+/// `name` is one of `add`, `subtract`, `multiply`, `divide`, `div`, `rem` and `pow`.
+pub(super) fn operate(name: &str, left: Bound, right: Bound) -> Result<Bound> {
+    type Checked = fn(&dyn arrow::array::Datum, &dyn arrow::array::Datum) -> Result<ArrayRef, ArrowError>;
+    let (symbol, kernel): (&'static str, Checked) = match name {
+        "add" => ("+", numeric::add),
+        "subtract" => ("-", numeric::sub),
+        "multiply" => ("*", numeric::mul),
+        "divide" => ("/", numeric::div),
+        "div" => ("div", numeric::div),
+        "rem" => ("rem", numeric::rem),
+        _ => ("**", numeric::mul),
+    };
+    let sides = [left, right];
+    if !sides.iter().all(is_number) {
+        return calendar::operate(symbol, &sides, kernel)?.ok_or_else(|| mismatch(symbol, &sides));
+    }
+    let all_integers = sides.iter().all(|side| side.data_type.is_integer() || side.data_type == DataType::Null);
+    let is_negative = |side: &Bound| matches!(side.as_literal().and_then(Literal::of_array), Some(Literal::Integer(value)) if value.is_negative());
+    let convert =
+        |convert: &dyn Fn(Bound) -> Result<Bound>| sides.iter().cloned().map(convert).collect::<Result<Vec<_>>>();
+    match symbol {
+        "div" | "rem" if !all_integers => Err(invalid!("{}; it needs integers", mismatch(symbol, &sides))),
+        "**" if all_integers && !is_negative(&sides[1]) => {
+            Bound::apply(symbol, convert(&|side| to_integer(side, &DataType::Int64))?, true, integer_power)
+        }
+        "**" => Bound::apply(symbol, convert(&Bound::to_float)?, false, |sides| {
+            let sides = Value::align(sides)?;
+            Ok(Arc::new(binary::<_, _, _, Float64Type>(
+                sides[0].as_primitive::<Float64Type>(),
+                sides[1].as_primitive::<Float64Type>(),
+                f64::powf,
+            )?) as Arc<Float64Array>)
+        }),
+        _ if symbol == "/" || sides.iter().any(|side| side.data_type.is_floating()) => {
+            Bound::apply(symbol, convert(&Bound::to_float)?, false, move |sides| Ok(kernel(&sides[0], &sides[1])?))
+        }
+        _ if all_integers => {
+            let is_unsigned = |side: &Bound| {
+                side.data_type.is_unsigned_integer() || (side.as_literal().is_some() && !is_negative(side))
+            };
+            let stays_unsigned =
+                sides.iter().any(|side| side.data_type == DataType::UInt64) && sides.iter().all(is_unsigned);
+            let to = if stays_unsigned { DataType::UInt64 } else { DataType::Int64 };
+            Bound::apply(symbol, convert(&|side| to_integer(side, &to))?, true, move |sides| {
+                let small = if stays_unsigned {
+                    None
+                } else {
+                    without_checks::<Int64Type>(symbol, sides, |value| value as i32 as i64)
+                };
+                Ok(small.map_or_else(|| kernel(&sides[0], &sides[1]), |values| Ok(Arc::new(values) as ArrayRef))?)
+            })
+        }
+        _ => decimals(symbol, kernel, &sides),
+    }
+}
+
+/// Adds, subtracts or multiplies in a plain loop when every value fits in half its width, so
+/// that nothing can overflow. `narrow` cuts a value to that half and extends it again.
+fn without_checks<T: ArrowPrimitiveType>(
+    symbol: &str,
+    sides: &[Value],
+    narrow: impl Fn(T::Native) -> T::Native + Copy,
+) -> Option<PrimitiveArray<T>> {
+    use arrow::array::ArrowNativeTypeOp;
+    #[inline(always)]
+    fn run<N: Copy + PartialEq>(
+        left: &[N],
+        right: &[N],
+        narrow: impl Fn(N) -> N,
+        operate: impl Fn(N, N) -> N,
+    ) -> Option<Vec<N>> {
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut fits = true;
+                let mut pair = |a: N, b: N| {
+                    fits &= (narrow(a) == a) & (narrow(b) == b);
+                    operate(narrow(a), narrow(b))
+                };
+                let values = match (left, right) {
+                    (_, [b]) => left.iter().map(|a| pair(*a, *b)).collect(),
+                    ([a], _) => right.iter().map(|b| pair(*a, *b)).collect(),
+                    _ => left.iter().zip(right).map(|(a, b)| pair(*a, *b)).collect(),
+                };
+                fits.then_some(values)
+            },
+        )
+    }
+    if sides.iter().any(|side| side.is_scalar && side.array.null_count() > 0) {
+        return None;
+    }
+    let (left, right) = (sides[0].array.as_primitive_opt::<T>()?, sides[1].array.as_primitive_opt::<T>()?);
+    let values = match symbol {
+        "+" => run(left.values(), right.values(), narrow, |a, b| a.add_wrapping(b)),
+        "-" => run(left.values(), right.values(), narrow, |a, b| a.sub_wrapping(b)),
+        "*" => run(left.values(), right.values(), narrow, |a, b| a.mul_wrapping(b)),
+        _ => None,
+    }?;
+    let nulls = |index: usize| sides[index].array.nulls().filter(|_| !sides[index].is_scalar);
+    Some(PrimitiveArray::new(values.into(), NullBuffer::union(nulls(0), nulls(1))))
+}
+
+fn decimals(
+    symbol: &'static str,
+    kernel: fn(&dyn arrow::array::Datum, &dyn arrow::array::Datum) -> Result<ArrayRef, ArrowError>,
+    sides: &[Bound; 2],
+) -> Result<Bound> {
+    let shape = |side: &Bound| match side.as_literal().and_then(Literal::of_array) {
+        Some(Literal::Integer(value)) => (value.wrapping_abs().to_string().len() as i16, 0),
+        _ => decimal_shape(&side.data_type).unwrap_or((1, 0)),
+    };
+    let shapes = sides.each_ref().map(shape);
+    let is_wide = sides.iter().any(|side| matches!(side.data_type, DataType::Decimal256(..)));
+    let typed = |(side, (whole, scale)): (&Bound, (i16, i16))| {
+        let scale = if symbol == "*" { scale } else { shapes[0].1.max(shapes[1].1) };
+        let to = if is_wide {
+            DataType::Decimal256((whole + scale).min(76) as u8, scale as i8)
+        } else {
+            DataType::Decimal128((whole + scale).min(38) as u8, scale as i8)
+        };
+        match side.as_literal().and_then(Literal::of_array).map(|literal| literal.place(&to)).transpose()? {
+            Some(Some(Place::At(value))) => Ok(Bound::literal(value)),
+            _ => side.clone().widened(&to),
+        }
+    };
+    let sides = sides.iter().zip(shapes).map(typed).collect::<Result<Vec<_>>>()?;
+    let exact = Bound::apply(symbol, sides.clone(), true, move |sides| Ok(kernel(&sides[0], &sides[1])?))?.data_type;
+    Bound::apply(symbol, sides, true, move |sides| {
+        // Two 64-bit values give at most 38 digits.
+        if let Some(values) = without_checks::<Decimal128Type>(symbol, sides, |value| value as i64 as i128) {
+            return Ok(Arc::new(values.with_data_type(exact.clone())));
+        }
+        check_precision(kernel(&sides[0], &sides[1])?)
+    })
+}
+
+fn check_precision(array: ArrayRef) -> Result<ArrayRef> {
+    match array.data_type() {
+        DataType::Decimal128(digits, _) => array.as_primitive::<Decimal128Type>().validate_decimal_precision(*digits),
+        DataType::Decimal256(digits, _) => array.as_primitive::<Decimal256Type>().validate_decimal_precision(*digits),
+        _ => Ok(()),
+    }
+    .map_err(|error| invalid!("decimal overflow: {}", crate::Error::from(error)))?;
+    Ok(array)
+}
+
+fn integer_power(sides: &[Value]) -> Result<ArrayRef> {
+    let sides = Value::align(sides)?;
+    let powers: Int64Array = try_binary(
+        sides[0].as_primitive::<Int64Type>(),
+        sides[1].as_primitive::<Int64Type>(),
+        |base: i64, exponent: i64| {
+            if exponent < 0 {
+                return Err(ArrowError::InvalidArgumentError(format!(
+                    "{base} ** {exponent} is not an integer; cast the base to :float64"
+                )));
+            }
+            // Only -1, 0 and 1 have so high a power, and for them the parity decides.
+            let capped = exponent.min(64 + exponent % 2) as u32;
+            base.checked_pow(capped).ok_or_else(|| ArrowError::ArithmeticOverflow(format!("{base} ** {exponent}")))
+        },
+    )?;
+    Ok(Arc::new(powers))
+}
+
+/// Maps the stored integers of an integer or decimal column, with room to spare, and checks that they fit `to`.
+fn map_exact(
+    name: String,
+    arg: Bound,
+    to: DataType,
+    function: impl Fn(i256) -> Option<i256> + Send + Sync + 'static,
+) -> Result<Bound> {
+    let (from_scale, to_scale) =
+        (decimal_shape(&arg.data_type).map_or(0, |shape| shape.1), decimal_shape(&to).map_or(0, |shape| shape.1));
+    arg.map(name.clone(), true, move |array| {
+        let overflow = || ArrowError::ArithmeticOverflow(name.clone());
+        let wide = cast(array, &DataType::Decimal256(76, from_scale as i8))?;
+        let mapped = wide
+            .as_primitive::<Decimal256Type>()
+            .try_unary::<_, Decimal256Type, _>(|value| function(value).ok_or_else(overflow))?;
+        let mapped: ArrayRef = Arc::new(mapped.with_precision_and_scale(76, to_scale as i8)?);
+        crate::types::conform(&mapped, &to).map_err(|_| overflow().into())
+    })
+}
+
+fn sign(name: &str, arg: Bound) -> Result<Bound> {
+    let is_abs = name == "abs";
+    match arg.data_type.clone() {
+        float if float.is_floating() => map_floats(name, arg, move |value| if is_abs { value.abs() } else { -value }),
+        unsigned if is_abs && unsigned.is_unsigned_integer() => Ok(arg),
+        DataType::Decimal128(..) => arg.map(name, false, move |array| {
+            let values: Decimal128Array = array
+                .as_primitive::<Decimal128Type>()
+                .unary(|value| if is_abs { value.wrapping_abs() } else { value.wrapping_neg() });
+            Ok(Arc::new(values.with_data_type(array.data_type().clone())))
+        }),
+        wide @ DataType::Decimal256(..) => {
+            map_exact(
+                name.to_owned(),
+                arg,
+                wide,
+                move |value| if is_abs { value.checked_abs() } else { value.checked_neg() },
+            )
+        }
+        _ => to_integer(arg, &DataType::Int64)?.map(name, true, move |array| {
+            let signed = |value: i64| {
+                (if is_abs { value.checked_abs() } else { value.checked_neg() })
+                    .ok_or_else(|| ArrowError::ArithmeticOverflow(format!("-({value})")))
+            };
+            Ok(Arc::new(array.as_primitive::<Int64Type>().try_unary::<_, Int64Type, _>(signed)?))
+        }),
+    }
+}
+
+/// `round` takes halves away from zero.
+fn round(name: &str, arg: Bound, digits: i32) -> Result<Bound> {
+    let label = if digits == 0 { name.to_owned() } else { format!("{name} to {digits} digits") };
+    let Some((whole, scale)) = decimal_shape(&arg.data_type) else {
+        let to_whole = match name {
+            "floor" => f64::floor,
+            "ceil" => f64::ceil,
+            _ => f64::round,
+        };
+        let unit = 10f64.powi(digits.abs());
+        return map_floats(&label, arg, move |value| {
+            let rounded = if digits < 0 { to_whole(value / unit) * unit } else { to_whole(value * unit) / unit };
+            if rounded.is_finite() && (digits < 0 || (value * unit).abs() < 4.5e15) { rounded } else { value }
+        });
+    };
+    if digits >= i32::from(scale) {
+        return Ok(arg);
+    }
+    let power = |exponent: i32| i256::from_i128(10).wrapping_pow(exponent.min(76) as u32);
+    let kept = digits.max(0) as i16;
+    let (unit, restore) = (power(i32::from(scale) - digits), power(i32::from(kept) - digits));
+    let to = match arg.data_type {
+        DataType::Decimal128(..) => DataType::Decimal128((whole + kept + 1).min(38) as u8, kept as i8),
+        DataType::Decimal256(..) => DataType::Decimal256((whole + kept + 1).min(76) as u8, kept as i8),
+        DataType::UInt64 => DataType::UInt64,
+        _ => DataType::Int64,
+    };
+    let (is_floor, is_ceil) = (name == "floor", name == "ceil");
+    map_exact(label, arg, to, move |value| {
+        let rest = value % unit;
+        let moves_out = if is_floor {
+            rest.is_negative()
+        } else if is_ceil {
+            rest.is_positive()
+        } else {
+            rest.wrapping_abs() * i256::from_i128(2) >= unit
+        };
+        (value / unit + if moves_out { rest.signum() } else { i256::ZERO }).checked_mul(restore)
+    })
+}

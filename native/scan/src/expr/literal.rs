@@ -1,0 +1,222 @@
+//! Values that the user wrote, and where they fall among the values of a column's type.
+
+use std::sync::Arc;
+
+use arrow::array::*;
+use arrow::buffer::Buffer;
+use arrow::datatypes::{DataType, TimeUnit, i256};
+use datafusion_common::ScalarValue;
+
+use crate::types::UNITS;
+use crate::{Result, bail};
+
+const DAY_NANOS: i128 = 86_400_000_000_000;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Literal {
+    Null,
+    Boolean(bool),
+    Integer(i256),
+    /// `coefficient * 10^exponent`
+    Decimal(i256, i32),
+    Float(f64),
+    Bytes(Vec<u8>),
+    /// Days since 1970.
+    Date(i32),
+    /// Nanoseconds since midnight.
+    Time(i64),
+    /// Nanoseconds since 1970 in UTC, and whether it was written with a zone.
+    Instant(i128, bool),
+    List(Vec<Literal>),
+    Type(DataType),
+}
+
+/// Where a literal lies among the values of a type.
+pub enum Place {
+    At(ArrayRef),
+    /// Above this value, and below the next if there is one.
+    After(ArrayRef),
+    BeforeAll,
+}
+
+fn power_of_ten(exponent: u32) -> Option<i256> {
+    i256::from_i128(10).checked_pow(exponent)
+}
+
+/// The floor of a quotient, and whether nothing was left over.
+fn floor_divide(value: i256, divisor: i256) -> (i256, bool) {
+    let rest = value % divisor;
+    (value / divisor - if rest.is_negative() { i256::ONE } else { i256::ZERO }, rest == i256::ZERO)
+}
+
+fn far(is_negative: bool) -> (i256, bool) {
+    (if is_negative { i256::MIN } else { i256::MAX }, false)
+}
+
+fn shift(coefficient: i256, exponent: i64) -> (i256, bool) {
+    let power = u32::try_from(exponent.unsigned_abs()).ok().and_then(power_of_ten);
+    match power {
+        _ if coefficient == i256::ZERO => (coefficient, true),
+        Some(power) if exponent < 0 => floor_divide(coefficient, power),
+        None if exponent < 0 => (if coefficient.is_negative() { i256::MINUS_ONE } else { i256::ZERO }, false),
+        _ => power
+            .and_then(|power| coefficient.checked_mul(power))
+            .map_or(far(coefficient.is_negative()), |value| (value, true)),
+    }
+}
+
+/// The least and the greatest stored integer of a type that is one.
+fn integer_range(data_type: &DataType) -> Option<(i256, i256)> {
+    if let DataType::Decimal128(digits, _) | DataType::Decimal256(digits, _) = data_type {
+        let most = power_of_ten(u32::from(*digits))? - i256::ONE;
+        return Some((-most, most));
+    }
+    let bits = 8 * data_type.primitive_width().filter(|width| *width <= 8)?;
+    let (least, most) = if data_type.is_unsigned_integer() {
+        (0, (1 << bits) - 1)
+    } else {
+        (-(1 << (bits - 1)), (1 << (bits - 1)) - 1)
+    };
+    Some((i256::from_i128(least), i256::from_i128(most)))
+}
+
+fn stored(value: i256, data_type: &DataType) -> Result<ArrayRef> {
+    let bytes = Buffer::from_slice_ref(&value.to_le_bytes()[..data_type.primitive_width().unwrap_or(0)]);
+    Ok(make_array(ArrayData::builder(data_type.clone()).len(1).add_buffer(bytes).align_buffers(true).build()?))
+}
+
+impl Literal {
+    /// The floor of the value in units of `10^-scale`, and whether that is exact. A float means
+    /// the decimal that it prints as if it has a fraction, or if asked `as_printed`.
+    pub fn scaled(&self, scale: i8, as_printed: bool) -> Option<(i256, bool)> {
+        let (coefficient, exponent) = match self {
+            Self::Integer(value) => (*value, 0),
+            Self::Decimal(coefficient, exponent) => (*coefficient, i64::from(*exponent)),
+            Self::Float(value) if value.is_nan() || value.abs() >= 1e76 => return Some(far(*value < 0.0)),
+            Self::Float(value) if value.fract() == 0.0 && !as_printed => (i256::from_f64(*value)?, 0),
+            Self::Float(value) => {
+                let text = format!("{value:e}");
+                let (digits, exponent) = text.split_once('e')?;
+                let fraction = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+                (i256::from_string(&digits.replace('.', ""))?, exponent.parse::<i64>().ok()? - fraction as i64)
+            }
+            _ => return None,
+        };
+        Some(shift(coefficient, exponent + i64::from(scale)))
+    }
+
+    /// The floor of the value as `data_type` stores it, and whether that is exact.
+    pub fn in_units_of(&self, data_type: &DataType) -> Option<(i256, bool)> {
+        let in_units = |nanos: i128, unit: i128| Some(floor_divide(i256::from_i128(nanos), i256::from_i128(unit)));
+        let length = |unit: &TimeUnit| i128::from(UNITS[*unit as usize].2);
+        match (self, data_type) {
+            (Self::Date(days), _) => Self::Instant(i128::from(*days) * DAY_NANOS, false).in_units_of(data_type),
+            (Self::Instant(nanos, _), DataType::Timestamp(unit, _)) => in_units(*nanos, length(unit)),
+            (Self::Instant(nanos, _), DataType::Date32) => in_units(*nanos, DAY_NANOS),
+            (Self::Instant(nanos, _), DataType::Date64) => in_units(*nanos, 1_000_000),
+            (Self::Time(nanos), DataType::Time32(unit) | DataType::Time64(unit)) => {
+                in_units(i128::from(*nanos), length(unit))
+            }
+            (_, DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale)) => self.scaled(*scale, true),
+            _ if data_type.is_integer() || matches!(data_type, DataType::Duration(_)) => self.scaled(0, false),
+            _ => None,
+        }
+    }
+
+    pub fn to_f64(&self) -> Option<f64> {
+        match self {
+            Self::Float(value) => Some(*value),
+            Self::Integer(value) => value.to_string().parse().ok(),
+            Self::Decimal(coefficient, exponent) => format!("{coefficient}e{exponent}").parse().ok(),
+            _ => None,
+        }
+    }
+
+    /// None when the two cannot be compared. Against a float type, the literal is rounded to it.
+    pub fn place(&self, data_type: &DataType) -> Result<Option<Place>> {
+        let at = |array: ArrayRef| Ok(Some(Place::At(array)));
+        match (self, data_type) {
+            (Self::Boolean(value), DataType::Boolean) => at(Arc::new(BooleanArray::from(vec![*value]))),
+            (Self::Bytes(bytes), DataType::BinaryView) => at(Arc::new(BinaryViewArray::from_iter_values([bytes]))),
+            (Self::Bytes(bytes), DataType::Utf8View) if let Ok(text) = str::from_utf8(bytes) => {
+                at(Arc::new(StringViewArray::from_iter_values([text])))
+            }
+            (Self::Bytes(bytes), DataType::FixedSizeBinary(size)) if *size as usize == bytes.len() => {
+                at(Arc::new(FixedSizeBinaryArray::try_from_iter([bytes].into_iter())?))
+            }
+            (_, DataType::Float64) if let Some(value) = self.to_f64() => at(Arc::new(Float64Array::from(vec![value]))),
+            (_, DataType::Float32) if let Some(value) = self.to_f64() => {
+                at(Arc::new(Float32Array::from(vec![value as f32])))
+            }
+            (_, DataType::Float16) if let Some(value) = self.to_f64() => {
+                at(Arc::new(Float16Array::from(vec![half::f16::from_f64(value)])))
+            }
+            _ => {
+                let Some(((floor, is_exact), (least, most))) =
+                    self.in_units_of(data_type).zip(integer_range(data_type))
+                else {
+                    return Ok(None);
+                };
+                Ok(Some(match floor {
+                    _ if floor < least => Place::BeforeAll,
+                    _ if floor > most || !is_exact => Place::After(stored(floor.min(most), data_type)?),
+                    _ => Place::At(stored(floor, data_type)?),
+                }))
+            }
+        }
+    }
+
+    /// The type of the literal where no column gives it one.
+    pub fn own_type(&self) -> Result<DataType> {
+        let decimal = |coefficient: &i256, exponent: i64| {
+            let digits = coefficient.wrapping_abs().to_string().len() as i64;
+            match ((digits + exponent.max(0)).max(-exponent), (-exponent).max(0) as i8) {
+                (precision @ ..=38, scale) => DataType::Decimal128(precision as u8, scale),
+                (precision @ ..=76, scale) => DataType::Decimal256(precision as u8, scale),
+                _ => DataType::Float64,
+            }
+        };
+        Ok(match self {
+            Self::Null => DataType::Null,
+            Self::Boolean(_) => DataType::Boolean,
+            Self::Integer(value) => match value.to_i128() {
+                Some(value) if i64::try_from(value).is_ok() => DataType::Int64,
+                Some(value) if u64::try_from(value).is_ok() => DataType::UInt64,
+                _ => decimal(value, 0),
+            },
+            Self::Decimal(coefficient, exponent) => decimal(coefficient, i64::from(*exponent)),
+            Self::Float(_) => DataType::Float64,
+            Self::Bytes(bytes) if str::from_utf8(bytes).is_ok() => DataType::Utf8View,
+            Self::Bytes(_) => DataType::BinaryView,
+            Self::Date(_) => DataType::Date32,
+            Self::Time(_) => DataType::Time64(TimeUnit::Microsecond),
+            Self::Instant(_, is_zoned) => DataType::Timestamp(TimeUnit::Microsecond, is_zoned.then(|| "UTC".into())),
+            Self::List(_) => bail!("type mismatch: a list can only follow `in`"),
+            Self::Type(_) => bail!("type mismatch: an atom or a type is not a value; write text as a string"),
+        })
+    }
+
+    pub fn to_array(&self) -> Result<ArrayRef> {
+        match self.place(&self.own_type()?)? {
+            Some(Place::At(array)) => Ok(array),
+            _ => Ok(new_null_array(&DataType::Null, 1)),
+        }
+    }
+
+    /// The literal that a computed constant stands for.
+    pub fn of_array(array: &ArrayRef) -> Option<Self> {
+        use ScalarValue as S;
+        let integer = |value: i128| Self::Integer(i256::from_i128(value));
+        Some(match S::try_from_array(array, 0).ok()? {
+            value if value.is_null() => Self::Null,
+            S::Int64(Some(value)) => integer(value.into()),
+            S::UInt64(Some(value)) => integer(value.into()),
+            S::Float64(Some(value)) => Self::Float(value),
+            S::Decimal128(Some(value), _, scale) => Self::Decimal(i256::from_i128(value), -i32::from(scale)),
+            S::Utf8View(Some(text)) => Self::Bytes(text.into_bytes()),
+            S::Date32(Some(days)) => Self::Date(days),
+            S::TimestampMicrosecond(Some(micros), zone) => Self::Instant(i128::from(micros) * 1000, zone.is_some()),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,307 @@
+//! Arrow IPC, in its file form and its stream form.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::buffer::Buffer;
+use arrow::datatypes::SchemaRef;
+use arrow::ipc::convert::try_fb_to_schema;
+use arrow::ipc::reader::{read_dictionary, read_record_batch};
+use arrow::ipc::{Message, MessageHeader, root_as_footer_with_opts, root_as_message_with_opts};
+use bytes::Bytes;
+
+use super::{Adapter, BATCH_BYTES, BATCH_ROWS, FileScan, Format};
+use crate::counters::Run;
+use crate::dataset::{Dataset, Fragment};
+use crate::node::memory::retained_bytes;
+use crate::storage::File;
+use crate::types::MAX_DEPTH;
+use crate::work::{Step, Work};
+use crate::{Result, bail, invalid};
+
+const MAGIC: &[u8] = b"ARROW1";
+const MAX_METADATA_BYTES: u64 = 256 << 20;
+/// What one compressed buffer may claim to hold, in all and for each stored byte.
+const MAX_BUFFER_BYTES: i64 = 4 << 30;
+const MAX_RATIO: i64 = 40_000;
+
+pub struct Ipc;
+
+impl Format for Ipc {
+    fn name(&self) -> &'static str {
+        "ipc"
+    }
+
+    fn schema(&self, file: &File) -> Result<SchemaRef> {
+        Ok(Messages::open(file)?.1)
+    }
+
+    fn row_count(&self, dataset: &Dataset, fragment: &Fragment, run: &Arc<Run>) -> Result<Option<u64>> {
+        let (mut messages, _) = Messages::open(&dataset.storage.open(&fragment.path, run)?)?;
+        let mut rows = 0u64;
+        while let Some(frame) = messages.next()? {
+            rows = rows.saturating_add(
+                frame.message()?.header_as_record_batch().map_or(0, |batch| batch.length().max(0) as u64),
+            );
+        }
+        Ok(Some(rows))
+    }
+
+    fn scan(&self, scan: FileScan) -> Result<Box<dyn Work>> {
+        let (messages, schema) = Messages::open(&scan.file)?;
+        let adapter = Arc::new(Adapter::new(&scan, &schema)?);
+        Ok(Box::new(Walk {
+            messages,
+            decoder: Decoder { file: scan.file, schema, dictionaries: Arc::default() },
+            adapter,
+        }))
+    }
+}
+
+/// Every batch of a file, as it is stored.
+pub fn read_all(file: &File) -> Result<(SchemaRef, Vec<RecordBatch>)> {
+    let (mut messages, schema) = Messages::open(file)?;
+    let (mut decoder, mut batches) = (Decoder { file: file.clone(), schema, dictionaries: Arc::default() }, Vec::new());
+    while let Some(frame) = messages.next()? {
+        if !decoder.absorb(&frame)? {
+            batches.push(decoder.decode(&frame, None)?);
+        }
+    }
+    Ok((decoder.schema, batches))
+}
+
+/// A message's metadata, and where its body lies.
+struct Frame {
+    metadata: Bytes,
+    body: Range<u64>,
+}
+
+/// A map takes two levels of a stored schema.
+fn verifier() -> flatbuffers::VerifierOptions {
+    flatbuffers::VerifierOptions { max_depth: 2 * MAX_DEPTH + 8, ..Default::default() }
+}
+
+fn damaged(cause: impl std::fmt::Display) -> crate::Error {
+    if cause.to_string() == flatbuffers::InvalidFlatbuffer::DepthLimitReached.to_string() {
+        return invalid!("the schema nests deeper than the limit of {MAX_DEPTH} levels");
+    }
+    invalid!(
+        "the file is truncated, damaged or not Arrow IPC: {}",
+        cause.to_string().lines().next().unwrap_or_default()
+    )
+}
+
+impl Frame {
+    /// Nothing at the stream's end marker.
+    fn read(file: &File, offset: u64) -> Result<Option<Self>> {
+        let head = file.read(offset..file.size().min(offset.saturating_add(4 << 10)))?;
+        let skip = if head.starts_with(&[0xff; 4]) { 8 } else { 4 };
+        let length = head
+            .get(skip - 4..skip)
+            .and_then(|length| length.try_into().ok())
+            .map(u32::from_le_bytes)
+            .ok_or_else(|| damaged("it ends without its end marker"))?;
+        if length == 0 {
+            return Ok(None);
+        }
+        if u64::from(length) > MAX_METADATA_BYTES {
+            return Err(damaged("a message is larger than the limit of 256 MiB"));
+        }
+        let end = skip + length as usize;
+        let start = offset + end as u64;
+        let metadata = if end <= head.len() { head.slice(skip..end) } else { file.read(offset + skip as u64..start)? };
+        let body_length =
+            u64::try_from(root_as_message_with_opts(&verifier(), &metadata).map_err(damaged)?.bodyLength())
+                .ok()
+                .filter(|length| *length <= file.size() - start);
+        Ok(Some(Self {
+            metadata,
+            body: start..start + body_length.ok_or_else(|| damaged("a batch runs past its end"))?,
+        }))
+    }
+
+    fn message(&self) -> Result<Message<'_>> {
+        root_as_message_with_opts(&verifier(), &self.metadata).map_err(damaged)
+    }
+}
+
+/// The dictionaries and batches of a file, in the order in which they must be decoded.
+struct Messages {
+    file: File,
+    offsets: VecDeque<u64>,
+    is_stream: bool,
+}
+
+impl Messages {
+    fn open(file: &File) -> Result<(Self, SchemaRef)> {
+        let size = file.size();
+        let to_schema = |schema: Option<arrow::ipc::Schema>| {
+            let schema = schema
+                .filter(|schema| schema.endianness().equals_to_target_endianness())
+                .ok_or_else(|| damaged("it has no schema in this machine's byte order"))?;
+            Ok::<_, crate::Error>(Arc::new(try_fb_to_schema(schema)?))
+        };
+        if file.read(0..size.min(6))? != MAGIC {
+            let first = Frame::read(file, 0)?.ok_or_else(|| damaged("it has no schema"))?;
+            let schema = to_schema(first.message()?.header_as_schema())?;
+            return Ok((
+                Self { file: file.clone(), offsets: VecDeque::from([first.body.end]), is_stream: true },
+                schema,
+            ));
+        }
+        let tail = file.read(size.saturating_sub(10)..size)?;
+        let length = tail
+            .first_chunk()
+            .map(|length| u64::from(u32::from_le_bytes(*length)))
+            .filter(|length| tail.ends_with(MAGIC) && length + 10 <= size);
+        let length = length.ok_or_else(|| damaged("it does not end with a footer"))?;
+        if length > MAX_METADATA_BYTES {
+            bail!("the footer claims {length} bytes, more than the limit of 256 MiB");
+        }
+        let footer = file.read(size - 10 - length..size - 10)?;
+        let footer = root_as_footer_with_opts(&verifier(), &footer).map_err(damaged)?;
+        let blocks = [footer.dictionaries(), footer.recordBatches()]
+            .into_iter()
+            .flatten()
+            .flat_map(|blocks| blocks.iter().map(|block| block.offset() as u64));
+        Ok((Self { file: file.clone(), offsets: blocks.collect(), is_stream: false }, to_schema(footer.schema())?))
+    }
+
+    fn next(&mut self) -> Result<Option<Frame>> {
+        let Some(offset) = self.offsets.pop_front() else { return Ok(None) };
+        let frame = Frame::read(&self.file, offset)?;
+        match &frame {
+            Some(frame) if self.is_stream => self.offsets.push_back(frame.body.end),
+            None if !self.is_stream || self.file.size() > offset + 8 => {
+                return Err(damaged("a message is missing, or bytes follow the end marker"));
+            }
+            _ => {}
+        }
+        Ok(frame)
+    }
+}
+
+#[derive(Clone)]
+struct Decoder {
+    file: File,
+    schema: SchemaRef,
+    dictionaries: Arc<HashMap<i64, ArrayRef>>,
+}
+
+impl Decoder {
+    /// Arrow allocates what a compressed buffer claims, so the claims are checked first.
+    fn body(&self, frame: &Frame, batch: Option<arrow::ipc::RecordBatch>) -> Result<Buffer> {
+        let body = self.file.read(frame.body.clone())?;
+        for buffer in batch
+            .filter(|batch| batch.compression().is_some())
+            .and_then(|batch| batch.buffers())
+            .iter()
+            .flatten()
+            .filter(|buffer| buffer.length() > 0)
+        {
+            let claimed = body
+                .get(buffer.offset() as usize..)
+                .and_then(<[u8]>::first_chunk)
+                .map(|claimed| i64::from_le_bytes(*claimed));
+            if claimed.is_none_or(|claimed| {
+                claimed > buffer.length().min(body.len() as i64).saturating_mul(MAX_RATIO).min(MAX_BUFFER_BYTES)
+            }) {
+                return Err(damaged("a compressed buffer claims more than it can hold, or than the limit of 4 GiB"));
+            }
+        }
+        Ok(body.into())
+    }
+
+    /// Takes in a dictionary. False for any other message.
+    fn absorb(&mut self, frame: &Frame) -> Result<bool> {
+        let message = frame.message()?;
+        let Some(dictionary) = message.header_as_dictionary_batch() else { return Ok(false) };
+        read_dictionary(
+            &self.body(frame, dictionary.data())?,
+            dictionary,
+            &self.schema,
+            Arc::make_mut(&mut self.dictionaries),
+            &message.version(),
+        )?;
+        Ok(true)
+    }
+
+    fn decode(&self, frame: &Frame, columns: Option<&[usize]>) -> Result<RecordBatch> {
+        let message = frame.message()?;
+        let batch = message
+            .header_as_record_batch()
+            .filter(|batch| message.header_type() == MessageHeader::RecordBatch && batch.length() >= 0);
+        let batch = batch.ok_or_else(|| damaged("a message is not a batch"))?;
+        Ok(read_record_batch(
+            &self.body(frame, Some(batch))?,
+            batch,
+            self.schema.clone(),
+            &self.dictionaries,
+            columns,
+            &message.version(),
+        )?)
+    }
+}
+
+/// Hands each batch to a worker, with the dictionaries that hold for it.
+struct Walk {
+    messages: Messages,
+    decoder: Decoder,
+    adapter: Arc<Adapter>,
+}
+
+impl Work for Walk {
+    fn step(&mut self) -> Result<Step> {
+        let Some(frame) = self.messages.next()? else { return Ok(Step::Done) };
+        if self.decoder.absorb(&frame)? {
+            return Ok(Step::Continue);
+        }
+        Ok(Step::Fork(Box::new(Batch {
+            decoder: self.decoder.clone(),
+            adapter: self.adapter.clone(),
+            frame,
+            decoded: None,
+            done: 0,
+        })))
+    }
+
+    fn is_finished(&self) -> bool {
+        self.messages.offsets.is_empty()
+    }
+}
+
+/// One stored batch, given out in pieces.
+struct Batch {
+    decoder: Decoder,
+    adapter: Arc<Adapter>,
+    frame: Frame,
+    decoded: Option<(RecordBatch, usize)>,
+    done: usize,
+}
+
+impl Work for Batch {
+    fn step(&mut self) -> Result<Step> {
+        let (batch, bytes) = match &self.decoded {
+            Some(decoded) => decoded,
+            None => {
+                let batch = self.decoder.decode(&self.frame, Some(&self.adapter.file_columns()))?;
+                let bytes = retained_bytes(&batch);
+                self.decoded.insert((batch, bytes))
+            }
+        };
+        let most = (BATCH_BYTES.saturating_mul(batch.num_rows()) / (bytes + 1)).clamp(1, BATCH_ROWS);
+        let piece = batch.slice(self.done, most.min(batch.num_rows() - self.done));
+        self.done += piece.num_rows();
+        Ok(Step::Rows(self.adapter.finish(piece.columns(), piece.num_rows())?))
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.decoded.as_ref().map_or((self.frame.body.end - self.frame.body.start) as usize, |(_, bytes)| *bytes)
+    }
+
+    fn is_finished(&self) -> bool {
+        self.decoded.as_ref().is_some_and(|(batch, _)| self.done == batch.num_rows())
+    }
+}

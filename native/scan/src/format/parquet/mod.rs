@@ -1,0 +1,139 @@
+//! Parquet. The `parquet` crate parses footers and decodes nested columns and rare encodings.
+//! Flat columns have a reader here that touches only the pages and values of selected rows.
+
+mod bloom;
+mod column;
+mod delta_counts;
+mod flat;
+mod footer;
+mod general;
+mod hybrid;
+mod layout;
+mod page_header;
+mod page_index;
+mod pages;
+mod row_group;
+mod statistics;
+mod thrift;
+mod values;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema, SchemaRef};
+pub use footer::Footer;
+use roaring::RoaringTreemap;
+use row_group::RowGroup;
+use statistics::RowGroupZones;
+
+use super::{Adapter, Conjunct, FileScan, Format};
+use crate::Result;
+use crate::counters::Run;
+use crate::dataset::{Dataset, Fragment};
+use crate::prune::{Outcome, outcomes};
+use crate::storage::File;
+use crate::work::{Step, Work};
+
+/// A file up to this size is read in one piece.
+const SMALL_FILE: u64 = 128 << 10;
+
+pub struct Parquet;
+
+impl Format for Parquet {
+    fn name(&self) -> &'static str {
+        "parquet"
+    }
+
+    fn schema(&self, file: &File) -> Result<SchemaRef> {
+        Ok(Footer::of(file)?.layout.schema.clone())
+    }
+
+    fn row_count(&self, dataset: &Dataset, fragment: &Fragment, run: &Arc<Run>) -> Result<Option<u64>> {
+        let footer = Footer::of(&dataset.storage.open(&fragment.path, run)?)?;
+        Ok(Some(footer.row_groups_of(fragment).map(|index| footer.rows_in(index) as u64).sum()))
+    }
+
+    fn scan(&self, file: FileScan) -> Result<Box<dyn Work>> {
+        scan(file, ReadOptions::default())
+    }
+}
+
+/// Gives a file's schema other names, and leaves its shape alone.
+pub type Rename = Arc<dyn Fn(&Schema) -> Schema + Send + Sync>;
+
+#[derive(Default)]
+pub struct ReadOptions {
+    /// Positions in the file of rows to leave out.
+    pub deleted: Option<Arc<RoaringTreemap>>,
+    pub rename: Option<Rename>,
+}
+
+/// What all row groups of one file share.
+struct FilePlan {
+    file: File,
+    footer: Arc<Footer>,
+    /// The file's schema under the names that the dataset uses.
+    schema: SchemaRef,
+    adapter: Adapter,
+    deleted: Option<Arc<RoaringTreemap>>,
+}
+
+/// Reads the footer, and drops the row groups that its statistics and the bloom filters rule out.
+pub fn scan(scan: FileScan, options: ReadOptions) -> Result<Box<dyn Work>> {
+    let mut file = scan.file.clone();
+    if file.size() <= SMALL_FILE && !file.is_remote() {
+        file.prefetch(Vec::from([std::ops::Range { start: 0, end: file.size() }]))?;
+    }
+    let footer = Footer::of(&file)?;
+    let schema =
+        options.rename.map_or_else(|| footer.layout.schema.clone(), |rename| Arc::new(rename(&footer.layout.schema)));
+    let adapter = Adapter::new(&scan, &schema)?;
+    let indices: Vec<usize> = footer.row_groups_of(scan.fragment()).collect();
+    let plan = Arc::new(FilePlan { file, footer, schema, adapter, deleted: options.deleted });
+
+    let mut groups: VecDeque<(usize, Vec<Arc<Conjunct>>)> =
+        indices.iter().filter(|index| plan.footer.rows_in(**index) > 0).map(|index| (*index, Vec::new())).collect();
+    for conjunct in &scan.request.conjuncts {
+        let left: Vec<usize> = groups.iter().map(|(index, _)| *index).collect();
+        let mut outcomes = outcomes(&conjunct.expr, &RowGroupZones { plan: &plan, groups: &left }).into_iter();
+        groups.retain_mut(|(_, open)| {
+            let outcome = outcomes.next().unwrap_or(Outcome::ANY);
+            if outcome != Outcome::TRUE {
+                open.push(conjunct.clone());
+            }
+            outcome.may_match()
+        });
+    }
+    let counters = &plan.file.run().counters;
+    counters.row_groups_selected.add(groups.len() as u64);
+    counters.row_groups_skipped.add((indices.len() - groups.len()) as u64);
+    let mut work = RowGroups { plan, groups };
+    Ok(
+        if work.groups.len() == 1
+            && let Step::Fork(only) = work.step()?
+        {
+            only
+        } else {
+            Box::new(work)
+        },
+    )
+}
+
+/// The selected row groups, each with the terms that its statistics do not prove.
+struct RowGroups {
+    plan: Arc<FilePlan>,
+    groups: VecDeque<(usize, Vec<Arc<Conjunct>>)>,
+}
+
+impl Work for RowGroups {
+    fn step(&mut self) -> Result<Step> {
+        Ok(self
+            .groups
+            .pop_front()
+            .map_or(Step::Done, |(index, terms)| Step::Fork(Box::new(RowGroup::new(self.plan.clone(), index, terms)))))
+    }
+
+    fn is_finished(&self) -> bool {
+        self.groups.is_empty()
+    }
+}

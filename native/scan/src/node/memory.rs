@@ -1,0 +1,75 @@
+//! Native bytes by use.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use arrow::array::{Array, ArrayData, RecordBatch};
+use hashbrown::HashSet;
+
+#[derive(Debug)]
+pub struct Account(AtomicUsize);
+
+/// Batches that Elixir holds.
+pub static BATCHES: Account = Account(AtomicUsize::new(0));
+pub static READAHEAD: Account = Account(AtomicUsize::new(0));
+pub static QUERIES: Account = Account(AtomicUsize::new(0));
+pub static WRITERS: Account = Account(AtomicUsize::new(0));
+
+impl Account {
+    pub fn bytes(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
+    pub fn charge(&'static self, bytes: usize) -> Charge {
+        self.0.fetch_add(bytes, Relaxed);
+        Charge { account: self, bytes }
+    }
+}
+
+/// Bytes on an account, returned on drop.
+#[derive(Debug)]
+pub struct Charge {
+    account: &'static Account,
+    bytes: usize,
+}
+
+impl Charge {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn resize(&mut self, bytes: usize) {
+        self.account.0.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+        self.bytes = bytes;
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.resize(0);
+    }
+}
+
+/// The bytes that `batch` keeps alive, with each allocation counted once.
+pub fn retained_bytes(batch: &RecordBatch) -> usize {
+    fn visit(data: &ArrayData, seen: &mut HashSet<usize>) -> usize {
+        let buffers = data.buffers().iter().chain(data.nulls().map(|nulls| nulls.buffer()));
+        let own: usize = buffers
+            .filter(|buffer| seen.insert(buffer.data_ptr().as_ptr() as usize))
+            .map(|buffer| buffer.capacity().max(buffer.len()))
+            .sum();
+        own + data.child_data().iter().map(|child| visit(child, seen)).sum::<usize>()
+    }
+    let mut seen = HashSet::with_capacity(batch.num_columns() * 2);
+    batch.columns().iter().map(|column| visit(&column.to_data(), &mut seen)).sum()
+}
+
+/// Read-ahead may take a quarter of the node's limit, and queries the rest. Neither can starve
+/// the other, however many streams are paused.
+pub fn readahead_share() -> usize {
+    super::settings::settings().memory_limit / 4
+}
+
+/// True while scans should keep as little as they can.
+pub fn is_short() -> bool {
+    READAHEAD.bytes() > readahead_share()
+}
