@@ -3,7 +3,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow::error::ArrowError;
-use datafusion_common::DataFusionError;
 use parquet::errors::ParquetError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -63,15 +62,6 @@ impl Error {
             }
         } else if let Some(ParquetError::External(inner)) = error.downcast_ref() {
             Self::from_foreign(inner.as_ref())
-        } else if let Some(fusion) = error.downcast_ref::<DataFusionError>() {
-            match fusion {
-                DataFusionError::External(inner) => Self::from_foreign(inner.as_ref()),
-                DataFusionError::ArrowError(inner, _) => Self::from_foreign(inner.as_ref()),
-                DataFusionError::Context(_, inner) => Self::from_foreign(inner.as_ref()),
-                DataFusionError::Shared(inner) => Self::from_foreign(inner.as_ref()),
-                DataFusionError::ResourcesExhausted(text) => Self::Exhausted(text.clone()),
-                other => Self::Invalid(other.strip_backtrace()),
-            }
         } else {
             Self::Invalid(error.to_string())
         }
@@ -87,13 +77,7 @@ macro_rules! from_foreign {
         }
     )*};
 }
-from_foreign!(std::io::Error, ArrowError, ParquetError, DataFusionError, object_store::Error);
-
-impl From<Error> for DataFusionError {
-    fn from(error: Error) -> Self {
-        Self::External(Box::new(error))
-    }
-}
+from_foreign!(std::io::Error, ArrowError, ParquetError, object_store::Error);
 
 impl From<Error> for ParquetError {
     fn from(error: Error) -> Self {

@@ -6,6 +6,7 @@ pub mod discover;
 pub mod error;
 pub mod expr;
 pub mod format;
+pub mod keys;
 pub mod node;
 pub mod prune;
 pub mod scanner;

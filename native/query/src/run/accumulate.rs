@@ -13,7 +13,7 @@ use super::fold::{self, Fold, WithFold, with_fold};
 pub trait Accumulator: Send {
     /// `groups` has the group of each row, and there are `total` groups by now. `values` are the
     /// argument, or with `is_partial` what [`Self::take`] gave.
-    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, groups: &[usize], total: usize) -> Result<()>;
+    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, groups: &[u32], total: usize) -> Result<()>;
     /// The partial results of `total` groups. It starts again.
     fn take(&mut self, total: usize) -> Result<ArrayRef>;
     fn bytes(&self) -> usize;
@@ -60,18 +60,18 @@ fn each_present(values: Option<&ArrayRef>, rows: usize, visit: impl FnMut(usize)
 struct Count(Vec<i64>);
 
 impl Accumulator for Count {
-    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, groups: &[usize], total: usize) -> Result<()> {
+    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, groups: &[u32], total: usize) -> Result<()> {
         self.0.resize(total, 0);
         let counts = self.0.as_mut_slice();
         match values {
             Some(partial) if is_partial => groups
                 .iter()
                 .zip(partial.as_primitive::<Int64Type>().values())
-                .for_each(|(group, count)| counts[*group] += count),
+                .for_each(|(group, count)| counts[*group as usize] += count),
             _ if total == 1 => {
                 counts[0] += (groups.len() - values.map_or(0, |values| values.logical_null_count())) as i64
             }
-            _ => each_present(values, groups.len(), |row| counts[groups[row]] += 1),
+            _ => each_present(values, groups.len(), |row| counts[groups[row] as usize] += 1),
         }
         Ok(())
     }
@@ -104,7 +104,7 @@ impl<F: Fold> Folding<F> {
 }
 
 impl<F: Fold> Accumulator for Folding<F> {
-    fn update(&mut self, array: Option<&ArrayRef>, _: bool, groups: &[usize], total: usize) -> Result<()> {
+    fn update(&mut self, array: Option<&ArrayRef>, _: bool, groups: &[u32], total: usize) -> Result<()> {
         let Some(array) = array else { bail!("an aggregate lacks its argument") };
         if !self.all_seen || array.logical_null_count() > 0 {
             self.track_seen(total);
@@ -115,8 +115,8 @@ impl<F: Fold> Accumulator for Folding<F> {
         let mut fits = true;
         if !self.all_seen {
             each_present(Some(array), groups.len(), |row| {
-                fits &= fold.combine(&mut states[groups[row]], &values[row]);
-                seen[groups[row]] = true;
+                fits &= fold.combine(&mut states[groups[row] as usize], &values[row]);
+                seen[groups[row] as usize] = true;
             });
         } else if let [only] = states {
             let mut state = only.clone();
@@ -126,7 +126,7 @@ impl<F: Fold> Accumulator for Folding<F> {
             groups
                 .iter()
                 .zip(values.iter())
-                .for_each(|(group, value)| fits &= fold.combine(&mut states[*group], value));
+                .for_each(|(group, value)| fits &= fold.combine(&mut states[*group as usize], value));
         }
         if fits { Ok(()) } else { Err(fold::overflow()) }
     }
@@ -154,7 +154,7 @@ fn moments(partial: &ArrayRef) -> &[[f64; 3]] {
 }
 
 impl Accumulator for Variance {
-    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, groups: &[usize], total: usize) -> Result<()> {
+    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, groups: &[u32], total: usize) -> Result<()> {
         let Some(values) = values else { bail!("an aggregate lacks its argument") };
         self.0.resize(total, [0.0; 3]);
         let mut add = |group: usize, [more, other_mean, other_squares]: [f64; 3]| {
@@ -171,10 +171,10 @@ impl Accumulator for Variance {
                 .iter()
                 .zip(moments(values))
                 .filter(|(_, moments)| moments[0] > 0.0)
-                .for_each(|(group, moments)| add(*group, *moments));
+                .for_each(|(group, moments)| add(*group as usize, *moments));
         } else {
             let floats = values.as_primitive::<Float64Type>();
-            each_present(Some(values), groups.len(), |row| add(groups[row], [1.0, floats.value(row), 0.0]));
+            each_present(Some(values), groups.len(), |row| add(groups[row] as usize, [1.0, floats.value(row), 0.0]));
         }
         Ok(())
     }

@@ -4,16 +4,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, new_empty_array};
-use arrow::compute::concat_batches;
+use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, new_empty_array};
+use arrow::compute::{concat, concat_batches, take_arrays};
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use datafusion_expr::EmitTo;
-use datafusion_physical_plan::aggregates::group_values::{GroupValues, new_group_values};
-use datafusion_physical_plan::aggregates::order::GroupClustering;
 use ex_arrow_scan::Result;
 use ex_arrow_scan::expr::Bound;
 use ex_arrow_scan::format::BATCH_ROWS;
-use ex_arrow_scan::types::batch_of;
+use ex_arrow_scan::keys::KeyTable;
+use ex_arrow_scan::types::{batch_of, compact};
 use parking_lot::Mutex;
 
 use super::accumulate::{Accumulator, accumulator, finish};
@@ -26,14 +24,36 @@ use crate::plan::{Named, SortKey, column_of, hidden_name, schema_of};
 /// then, the rest go straight to the sort.
 const TRIAL_GROUPS: usize = 200_000;
 
-/// Numbers the distinct keys. The first ones to be numbered, in one batch, get 0, 1, 2 ...
-pub fn group_table(keys: &[Named]) -> Result<Box<dyn GroupValues>> {
-    Ok(new_group_values(schema_of(keys), &GroupClustering::None)?)
-}
-
 /// Keys that hash and compare as the rules say.
 pub fn key_columns(schema: &Schema, keys: &[String]) -> Result<Vec<Named>> {
     keys.iter().map(|key| Ok((key.clone(), column_of(schema, key)?.1.with_canonical_floats()?))).collect()
+}
+
+/// The groups that one thread has met.
+#[derive(Default)]
+struct Groups {
+    table: KeyTable,
+    /// Their keys, in the pieces in which they were met.
+    keys: Vec<Vec<ArrayRef>>,
+    key_bytes: usize,
+}
+
+impl Groups {
+    fn of_rows(&mut self, keys: &[ArrayRef]) -> Result<Vec<u32>> {
+        let interned = self.table.intern(keys)?;
+        if !interned.firsts.is_empty() {
+            let new = take_arrays(keys, &UInt32Array::from(interned.firsts), None)?;
+            let new = self.keys.push_mut(new.iter().map(compact).collect());
+            self.key_bytes += new.iter().map(|key| key.get_array_memory_size()).sum::<usize>();
+        }
+        Ok(interned.numbers)
+    }
+
+    fn into_keys(self) -> Result<Vec<ArrayRef>> {
+        let column =
+            |place: usize| Ok(concat(&self.keys.iter().map(|piece| piece[place].as_ref()).collect::<Vec<_>>())?);
+        (0..self.keys[0].len()).map(column).collect()
+    }
 }
 
 struct Accumulators {
@@ -65,7 +85,7 @@ impl Accumulators {
             return Ok(partial.clone());
         }
         let mut count = 0;
-        let groups: Vec<usize> = starts.iter().map(|is_start| (count += usize::from(is_start), count - 1).1).collect();
+        let groups: Vec<u32> = starts.iter().map(|is_start| (count += u32::from(is_start), count - 1).1).collect();
         for (accumulator, values) in self.all.iter_mut().zip(values) {
             accumulator.update(Some(values), true, &groups, total)?;
         }
@@ -104,9 +124,8 @@ pub fn aggregate(input: Flow, keys: &[String], aggregates: &[Named]) -> Result<F
     });
 
     let totals = input.project(columns).consume(|batches| {
-        let new_table = || (!keys.is_empty()).then(|| group_table(&key_columns)).transpose();
-        let (mut table, mut accumulators) = (new_table()?, Accumulators::new(aggregates, keys.len())?);
-        let (mut groups, mut reservation) = (Vec::new(), context.reserve());
+        let (mut groups, mut accumulators) = (Groups::default(), Accumulators::new(aggregates, keys.len())?);
+        let mut reservation = context.reserve();
         let (mut rows, mut is_bypassed) = (0, false);
         let hand_over = |partial: RecordBatch| {
             let mut pieces = (0..partial.num_rows())
@@ -119,54 +138,45 @@ pub fn aggregate(input: Flow, keys: &[String], aggregates: &[Named]) -> Result<F
                 own(piece).and_then(|piece| sorter.lock().as_mut().map_or(Ok(()), |sorter| sorter.push(piece)))
             })
         };
-        let flush = |table: &mut Option<Box<dyn GroupValues>>, accumulators: &mut Accumulators| match std::mem::replace(
-            table,
-            new_table()?,
-        ) {
-            Some(mut full) if !full.is_empty() => {
-                let (total, keys) = (full.len(), full.emit(EmitTo::All)?);
-                drop(full);
-                hand_over(accumulators.take(&partial_schema, keys, total)?)
-            }
-            _ => Ok(()),
+        let flush = |groups: Groups, accumulators: &mut Accumulators| match groups.table.count() {
+            0 => Ok(()),
+            total => hand_over(accumulators.take(&partial_schema, groups.into_keys()?, total)?),
         };
         for whole in batches {
             let whole = whole?;
             for start in (0..whole.num_rows()).step_by(BATCH_ROWS) {
                 let batch = whole.slice(start, BATCH_ROWS.min(whole.num_rows() - start));
                 let key_arrays = &batch.columns()[..keys.len()];
-                let total = match &mut table {
-                    Some(_) if is_bypassed => {
-                        groups.clear();
-                        groups.extend(0..batch.num_rows());
-                        groups.len()
-                    }
-                    Some(table) => table.intern(key_arrays, &mut groups).map(|()| table.len())?,
-                    None => {
-                        groups.resize(batch.num_rows(), 0);
-                        1
-                    }
+                let (numbers, total) = match key_arrays {
+                    [] => (vec![0; batch.num_rows()], 1),
+                    _ if is_bypassed => ((0..batch.num_rows() as u32).collect(), batch.num_rows()),
+                    _ => (groups.of_rows(key_arrays)?, groups.table.count()),
                 };
                 for (accumulator, place) in accumulators.all.iter_mut().zip(&places) {
-                    accumulator.update(place.map(|place| batch.column(place)), false, &groups, total)?;
+                    accumulator.update(place.map(|place| batch.column(place)), false, &numbers, total)?;
                 }
                 rows += batch.num_rows();
                 if is_bypassed {
                     hand_over(accumulators.take(&partial_schema, key_arrays.to_vec(), total)?)?;
-                } else if let Some(size) = table.as_ref().map(|table| table.size()) {
-                    is_bypassed = total > TRIAL_GROUPS && total > rows / 10 * 9;
+                } else if !keys.is_empty() {
+                    let size = groups.table.bytes() + groups.key_bytes;
+                    is_bypassed = total > TRIAL_GROUPS && total > rows / 10 * 9 && !groups.table.is_narrow();
                     // A table that grows is copied, and so is one that is handed over.
                     let bytes =
                         2 * (size + accumulators.all.iter().map(|accumulator| accumulator.bytes()).sum::<usize>());
-                    if is_bypassed || bytes > context.limit / (3 * context.threads) || !reservation.try_resize(bytes) {
-                        flush(&mut table, &mut accumulators)?;
+                    if is_bypassed
+                        || total >= 1 << 31
+                        || bytes > context.limit / (3 * context.threads)
+                        || !reservation.try_resize(bytes)
+                    {
+                        flush(std::mem::take(&mut groups), &mut accumulators)?;
                         reservation.resize(0);
                         rows = 0;
                     }
                 }
             }
         }
-        flush(&mut table, &mut accumulators)?;
+        flush(groups, &mut accumulators)?;
         keys.is_empty().then(|| accumulators.take(&partial_schema, Vec::new(), 1)).transpose()
     })?;
 

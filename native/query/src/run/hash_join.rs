@@ -1,56 +1,63 @@
-//! DataFusion's hash join, over a build side that is known to fit in memory.
+//! A join whose build side is known to fit in memory.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
-use datafusion_common::{JoinType, NullEquality};
-use datafusion_execution::config::SessionConfig;
-use datafusion_execution::{SendableRecordBatchStream, TaskContext};
-use datafusion_physical_expr::PhysicalExprRef;
-use datafusion_physical_expr::expressions::col;
-use datafusion_physical_plan::ExecutionPlan;
-use datafusion_physical_plan::joins::{HashJoinExec, PartitionMode};
-use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion_physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, new_null_array};
+use arrow::buffer::NullBuffer;
+use arrow::compute::{concat_batches, take};
+use arrow::datatypes::{FieldRef, SchemaRef};
 use ex_arrow_scan::Result;
+use ex_arrow_scan::format::BATCH_ROWS;
+use ex_arrow_scan::keys::{ABSENT, KeyTable, fill_nils};
+use ex_arrow_scan::node::simd::mask;
 use ex_arrow_scan::types::batch_of;
-use once_cell::sync::Lazy;
-use parking_lot::Mutex;
 
 use super::context::Reservation;
-use super::flow::{Batches, Flow};
+use super::flow::{Batches, Flow, lazily};
+use crate::How;
 use crate::plan::JoinKeys;
 
-/// Its memory pool has no bound: the caller has reserved what the join takes.
-static TASK: Lazy<Arc<TaskContext>> =
-    Lazy::new(|| Arc::new(TaskContext::default().with_session_config(SessionConfig::new().with_batch_size(16 << 10))));
+/// Which rows of one side are given by themselves, with nil for the other side's columns.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Alone {
+    None,
+    Matched,
+    Unmatched,
+}
 
-/// The streams are polled on threads that may block, so they can be plain iterators.
-struct Part(SchemaRef, Mutex<Option<Batches>>);
+/// The rows that a join gives.
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub pairs: bool,
+    pub build: Alone,
+    pub probe: Alone,
+}
 
-impl std::fmt::Debug for Part {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str("Part")
+impl Kind {
+    /// With the left side as the build side.
+    pub fn of(how: How) -> Self {
+        let (pairs, build, probe) = match how {
+            How::Inner | How::Cross => (true, Alone::None, Alone::None),
+            How::Left => (true, Alone::Unmatched, Alone::None),
+            How::Right => (true, Alone::None, Alone::Unmatched),
+            How::Full => (true, Alone::Unmatched, Alone::Unmatched),
+            How::Semi => (false, Alone::Matched, Alone::None),
+            How::Anti => (false, Alone::Unmatched, Alone::None),
+        };
+        Self { pairs, build, probe }
+    }
+
+    pub fn swapped(self) -> Self {
+        Self { build: self.probe, probe: self.build, ..self }
     }
 }
 
-impl PartitionStream for Part {
-    fn schema(&self) -> &SchemaRef {
-        &self.0
+impl Alone {
+    pub fn gives(self, is_matched: bool) -> bool {
+        self == if is_matched { Self::Matched } else { Self::Unmatched }
     }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let batches = self.1.lock().take().into_iter().flatten().map(|batch| batch.map_err(Into::into));
-        Box::pin(RecordBatchStreamAdapter::new(self.0.clone(), futures::stream::iter(batches)))
-    }
-}
-
-fn source(schema: &SchemaRef, parts: Vec<Batches>) -> Result<Arc<dyn ExecutionPlan>> {
-    let parts = parts
-        .into_iter()
-        .map(|part| Arc::new(Part(schema.clone(), Mutex::new(Some(part)))) as Arc<dyn PartitionStream>);
-    Ok(Arc::new(StreamingTableExec::try_new(schema.clone(), parts.collect(), None, [], false, None)?))
 }
 
 pub struct Build {
@@ -59,43 +66,164 @@ pub struct Build {
     pub reservation: Reservation,
 }
 
-/// The build side is the left one of `kind` and `keys`. The result has the columns of `output`.
-pub fn hash_join(build: Build, probe: Flow, kind: JoinType, keys: &JoinKeys, output: &SchemaRef) -> Result<Flow> {
-    let (context, probe_schema, reservation) =
-        (probe.context.clone(), probe.schema.clone(), Arc::new(build.reservation));
-    let pair = |(left, right): (&String, &String)| Ok((col(left, &build.schema)?, col(right, &probe_schema)?));
-    let on: Vec<(PhysicalExprRef, PhysicalExprRef)> =
-        keys.left.iter().zip(&keys.right).map(pair).collect::<Result<_>>()?;
-    let joined = match kind {
-        JoinType::LeftSemi | JoinType::LeftAnti => build.schema.as_ref().clone(),
-        JoinType::RightSemi | JoinType::RightAnti => probe_schema.as_ref().clone(),
-        _ => Schema::new([build.schema.fields().to_vec(), probe_schema.fields().to_vec()].concat()),
-    };
-    let projection = output.fields().iter().map(|field| joined.index_of(field.name())).collect::<Result<_, _>>()?;
-    let (is_small, parts) = (probe.is_small, probe.shared());
-    let (count, nils) =
-        (parts.len(), if keys.nils_equal { NullEquality::NullEqualsNull } else { NullEquality::NullEqualsNothing });
-    let build_side = source(&build.schema, vec![Box::new(build.batches.into_iter().map(Ok))])?;
-    let join = HashJoinExec::try_new(
-        build_side,
-        source(&probe_schema, parts)?,
-        on,
-        None,
-        &kind,
-        Some(projection),
-        PartitionMode::CollectLeft,
-        nils,
-        false,
-    )?;
-    let part = |index: usize| {
-        let (output, reservation) = (output.clone(), reservation.clone());
-        let batches = ex_arrow_scan::node::pool::wait_on(join.execute(index, TASK.clone())?).map(move |batch| {
-            let (batch, _held) = (batch?, &reservation);
-            batch_of(output.clone(), batch.columns().to_vec(), batch.num_rows())
+struct Table {
+    kind: Kind,
+    keys: JoinKeys,
+    output: SchemaRef,
+    numbers: KeyTable,
+    /// The build side's columns of `output`.
+    batch: RecordBatch,
+    /// Build rows by the number of their key. Empty if each row is its key's number.
+    rows: Vec<u32>,
+    /// Where each number starts in `rows`, and then the end. Empty if `rows` is.
+    starts: Vec<u32>,
+    /// By number. Empty unless build rows are given alone.
+    matched: Vec<AtomicBool>,
+    _reservation: Reservation,
+}
+
+pub fn columns_named(batch: &RecordBatch, names: &[String]) -> Vec<ArrayRef> {
+    names.iter().filter_map(|name| batch.column_by_name(name).cloned()).collect()
+}
+
+/// The build side is the left one of `keys`. The result has the columns of `output`.
+pub fn hash_join(build: Build, probe: Flow, kind: Kind, keys: &JoinKeys, output: &SchemaRef) -> Result<Flow> {
+    let (context, is_small) = (probe.context.clone(), probe.is_small);
+    let (mut numbers, mut of_row) = (KeyTable::default(), Vec::new());
+    for batch in &build.batches {
+        context.run.check()?;
+        of_row.extend(numbers.intern(&columns_named(batch, &keys.left))?.numbers);
+    }
+    let (rows, starts) = by_number(&of_row, numbers.count());
+    let places: Vec<usize> =
+        output.fields().iter().filter_map(|field| build.schema.index_of(field.name()).ok()).collect();
+    let kept = build.batches.into_iter().map(|batch| batch.project(&places)).collect::<Result<Vec<_>, _>>()?;
+    let table = Arc::new(Table {
+        kind,
+        keys: keys.clone(),
+        output: output.clone(),
+        batch: concat_batches(&Arc::new(build.schema.project(&places)?), &kept)?,
+        matched: (0..if kind.build == Alone::None { 0 } else { numbers.count() }).map(|_| false.into()).collect(),
+        numbers,
+        rows,
+        starts,
+        _reservation: build.reservation,
+    });
+    let parts = probe.shared();
+    let unfinished = Arc::new(AtomicUsize::new(parts.len()));
+    let joined = |part: Batches| {
+        let (table, last, unfinished) = (table.clone(), table.clone(), unfinished.clone());
+        let probed = part.flat_map(move |batch| {
+            let table = table.clone();
+            lazily(move || table.probe(batch?))
         });
-        Ok(Box::new(batches) as Batches)
+        // Only the part that ends last knows which build rows had a match.
+        let rest = lazily(move || {
+            Ok(if unfinished.fetch_sub(1, AcqRel) == 1 { last.build_rows() } else { Box::new(std::iter::empty()) })
+        });
+        Box::new(probed.chain(rest)) as Batches
     };
-    let mut flow = Flow::of_parts(output.clone(), (0..count).map(part).collect::<Result<_>>()?, &context);
+    let mut flow = Flow::of_parts(output.clone(), parts.into_iter().map(joined).collect(), &context);
     flow.is_small = is_small;
     Ok(flow)
+}
+
+/// A counting sort, which gives `rows` and `starts` of [`Table`].
+fn by_number(of_row: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
+    if of_row.iter().zip(0..).all(|(number, row)| *number == row) {
+        return Default::default();
+    }
+    let (mut rows, mut starts) = (vec![0; of_row.len()], vec![0; count + 1]);
+    of_row.iter().for_each(|number| starts[*number as usize] += 1);
+    (1..=count).for_each(|number| starts[number] += starts[number - 1]);
+    for (row, number) in of_row.iter().enumerate().rev() {
+        starts[*number as usize] -= 1;
+        rows[starts[*number as usize] as usize] = row as u32;
+    }
+    (rows, starts)
+}
+
+impl Table {
+    fn rows_of(&self, number: u32) -> impl Iterator<Item = u32> + use<'_> {
+        let places = self.starts.get(number as usize..number as usize + 2);
+        (places.map_or(number..number + 1, |places| places[0]..places[1]))
+            .map(|place| *self.rows.get(place as usize).unwrap_or(&place))
+    }
+
+    /// A side that is not given is nil. A probe batch without a list of rows is taken whole.
+    fn gather(&self, build: Option<Vec<u32>>, probe: Option<(&RecordBatch, Option<Vec<u32>>)>) -> Result<RecordBatch> {
+        let (build, probe) =
+            (build.map(UInt32Array::from), probe.map(|(batch, rows)| (batch, rows.map(UInt32Array::from))));
+        let count = match &probe {
+            Some((batch, rows)) => rows.as_ref().map_or(batch.num_rows(), Array::len),
+            None => build.as_ref().map_or(0, Array::len),
+        };
+        let column = |field: &FieldRef| match (self.batch.column_by_name(field.name()), &build, &probe) {
+            (Some(column), Some(rows), _) => take(column, rows, None),
+            (None, _, Some((batch, Some(rows)))) => take(&batch[field.name().as_str()], rows, None),
+            (None, _, Some((batch, None))) => Ok(batch[field.name().as_str()].clone()),
+            _ => Ok(new_null_array(field.data_type(), count)),
+        };
+        batch_of(self.output.clone(), self.output.fields().iter().map(column).collect::<Result<_, _>>()?, count)
+    }
+
+    fn probe(self: Arc<Self>, batch: RecordBatch) -> Result<Batches> {
+        let keys = columns_named(&batch, &self.keys.right);
+        let mut numbers = self.numbers.find(&keys)?;
+        if !self.keys.nils_equal {
+            let nulls =
+                keys.iter().fold(None, |all, key| NullBuffer::union(all.as_ref(), key.logical_nulls().as_ref()));
+            fill_nils(&mut numbers, nulls.as_ref(), ABSENT);
+        }
+        let marks = numbers.iter().filter_map(|number| self.matched.get(*number as usize));
+        if !self.matched.is_empty() {
+            marks.filter(|mark| !mark.load(Relaxed)).for_each(|mark| mark.store(true, Relaxed));
+        }
+        let is_found = mask(&numbers, |number| number != ABSENT);
+        let alone: Vec<u32> = match self.kind.probe {
+            Alone::None => Vec::new(),
+            Alone::Matched => is_found.set_indices_u32().collect(),
+            Alone::Unmatched => (!&is_found).set_indices_u32().collect(),
+        };
+        let alone = (!alone.is_empty()).then(|| self.gather(None, Some((&batch, Some(alone)))));
+        let pairs: Batches = if !self.kind.pairs {
+            Box::new(std::iter::empty())
+        } else if !self.starts.is_empty() {
+            self.many_pairs(batch, numbers, is_found.set_indices_u32().collect())
+        } else if is_found.count_set_bits() == numbers.len() {
+            Box::new(std::iter::once(self.gather(Some(numbers), Some((&batch, None)))))
+        } else {
+            let found: Vec<u32> = is_found.set_indices_u32().collect();
+            let numbers = found.iter().map(|row| numbers[*row as usize]).collect();
+            Box::new(std::iter::once(self.gather(Some(numbers), Some((&batch, Some(found))))))
+        };
+        Ok(Box::new(pairs.chain(alone)))
+    }
+
+    /// One probe row may have more matches than a batch holds.
+    fn many_pairs(self: Arc<Self>, batch: RecordBatch, numbers: Vec<u32>, found: Vec<u32>) -> Batches {
+        let (mut next, mut given) = (0, 0);
+        Box::new(std::iter::from_fn(move || {
+            let (mut build, mut probe) = (Vec::new(), Vec::new());
+            while let Some(row) = found.get(next).filter(|_| build.len() < BATCH_ROWS) {
+                let number = numbers[*row as usize] as usize;
+                let rest = &self.rows[self.starts[number] as usize + given..self.starts[number + 1] as usize];
+                let taken = rest.len().min(BATCH_ROWS - build.len());
+                build.extend(rest[..taken].iter().copied());
+                probe.resize(build.len(), *row);
+                (next, given) = if taken == rest.len() { (next + 1, 0) } else { (next, given + taken) };
+            }
+            (!build.is_empty()).then(|| self.gather(Some(build), Some((&batch, Some(probe)))))
+        }))
+    }
+
+    fn build_rows(self: Arc<Self>) -> Batches {
+        let given = self.matched.iter().zip(0..).filter(|(mark, _)| self.kind.build.gives(mark.load(Relaxed)));
+        let rows: Vec<u32> = given.flat_map(|(_, number)| self.rows_of(number)).collect();
+        Box::new(
+            (0..rows.len())
+                .step_by(BATCH_ROWS)
+                .map(move |start| self.gather(Some(rows[start..rows.len().min(start + BATCH_ROWS)].to_vec()), None)),
+        )
+    }
 }

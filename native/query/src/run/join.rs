@@ -6,11 +6,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::{concat, concat_batches, take_arrays};
 use arrow::datatypes::SchemaRef;
-use datafusion_common::JoinType;
-use datafusion_common::hash_utils::{RandomState, create_hashes};
 use ex_arrow_scan::Result;
 use ex_arrow_scan::expr::{Aggregate, Bound, Comparison, Op, ValueSet};
 use ex_arrow_scan::format::BATCH_ROWS;
+use ex_arrow_scan::keys::{ABSENT, hashes};
 use ex_arrow_scan::node::memory::retained_bytes;
 use ex_arrow_scan::types::{batch_of, compact_batch};
 
@@ -18,7 +17,7 @@ use super::accumulate::accumulator;
 use super::context::Context;
 use super::execute;
 use super::flow::{Batches, Flow, Need, lazily};
-use super::hash_join::{Build, hash_join};
+use super::hash_join::{Alone, Build, Kind, columns_named, hash_join};
 use super::spool::{Block, SpillFile, Spool};
 use crate::How;
 use crate::plan::{JoinKeys, Node, Plan, column_of, columns_of, schema_of};
@@ -31,20 +30,9 @@ const MAX_PUSHED_KEYS: usize = 200_000;
 /// A join whose left side is the one to hold in memory.
 #[derive(Clone)]
 struct Join {
-    kind: JoinType,
+    kind: Kind,
     keys: JoinKeys,
     output: SchemaRef,
-}
-
-fn kind_of(how: How) -> JoinType {
-    match how {
-        How::Inner | How::Cross => JoinType::Inner,
-        How::Left => JoinType::Left,
-        How::Right => JoinType::Right,
-        How::Full => JoinType::Full,
-        How::Semi => JoinType::LeftSemi,
-        How::Anti => JoinType::LeftAnti,
-    }
 }
 
 pub fn join(mut sides: Vec<Plan>, how: How, keys: &JoinKeys, output: SchemaRef, context: &Context) -> Result<Flow> {
@@ -52,7 +40,7 @@ pub fn join(mut sides: Vec<Plan>, how: How, keys: &JoinKeys, output: SchemaRef, 
         let right = Spool::of(execute(sides.remove(1), context, Need::All)?)?;
         return Ok(cross(execute(sides.remove(0), context, Need::Some)?, right, output));
     }
-    let mut join = Join { kind: kind_of(how), keys: keys.clone(), output };
+    let mut join = Join { kind: Kind::of(how), keys: keys.clone(), output };
     if sides[1].weight() <= sides[0].weight() {
         sides.reverse();
         join = join.swapped();
@@ -75,21 +63,23 @@ pub fn join(mut sides: Vec<Plan>, how: How, keys: &JoinKeys, output: SchemaRef, 
 /// All columns of both sides. `build` should be the smaller.
 pub fn join_flows(build: Flow, probe: Flow, how: How, keys: &JoinKeys) -> Result<Flow> {
     let output = schema_of(&[columns_of(&build.schema), columns_of(&probe.schema)].concat());
-    Join { kind: kind_of(how), keys: keys.clone(), output }.run(build, probe, 0)
+    Join { kind: Kind::of(how), keys: keys.clone(), output }.run(build, probe, 0)
 }
 
 /// The join copies its build side once, and adds a table.
 fn cost(batch: &RecordBatch) -> usize {
-    2 * retained_bytes(batch) + 40 * batch.num_rows()
+    2 * retained_bytes(batch) + 64 * batch.num_rows()
 }
 
 /// All the rows in memory, or else the flow again.
 fn hold(flow: Flow) -> Result<Result<Build, Flow>> {
     let (schema, context) = (flow.schema.clone(), flow.context.clone());
     let (mut rest, mut batches, mut reservation) = (flow.ordered(), Vec::new(), context.reserve());
+    let mut rows = 0;
     while let Some(batch) = rest.next().transpose()? {
         let batch = batches.push_mut(compact_batch(&batch)?);
-        if !reservation.try_grow(cost(batch)) {
+        rows += batch.num_rows();
+        if rows >= ABSENT as usize || !reservation.try_grow(cost(batch)) {
             return Ok(Err(Flow::of(schema, Box::new(batches.into_iter().map(Ok).chain(rest)), &context)));
         }
     }
@@ -99,7 +89,7 @@ fn hold(flow: Flow) -> Result<Result<Build, Flow>> {
 impl Join {
     fn swapped(&self) -> Self {
         Self {
-            kind: self.kind.swap(),
+            kind: self.kind.swapped(),
             keys: JoinKeys { left: self.keys.right.clone(), right: self.keys.left.clone(), ..self.keys },
             output: self.output.clone(),
         }
@@ -108,7 +98,7 @@ impl Join {
     /// Terms that every probe row with a match passes, where the others are not wanted.
     fn probe_filter(&self, build: &Build, probe: &Plan, is_selective: bool) -> Result<Vec<Bound>> {
         let mut terms = Vec::new();
-        if self.keys.nils_equal || matches!(self.kind, JoinType::Right | JoinType::Full | JoinType::RightAnti) {
+        if self.keys.nils_equal || self.kind.probe == Alone::Unmatched {
             return Ok(terms);
         }
         let rows: usize = build.batches.iter().map(RecordBatch::num_rows).sum();
@@ -182,7 +172,7 @@ impl Join {
             let mut first: Option<Vec<ArrayRef>> = None;
             for batch in spool.replay().ordered() {
                 let batch = batch?;
-                let columns: Vec<ArrayRef> = keys.iter().filter_map(|key| batch.column_by_name(key).cloned()).collect();
+                let columns = columns_named(&batch, keys);
                 if super::window_kernel::changes(&columns, first.as_deref(), batch.num_rows())?.count_set_bits()
                     > usize::from(first.is_none())
                 {
@@ -208,14 +198,12 @@ impl Join {
             let columns = self.output.fields().iter().map(column).collect();
             flow.project(columns).ordered()
         };
-        use JoinType::*;
-        Ok(match (self.kind, matches) {
-            (Inner | Left | Right | Full, true) => cross(build.replay(), probe.clone(), self.output.clone()).ordered(),
-            (LeftSemi, true) | (Left | LeftAnti, false) => padded(build),
-            (RightSemi, true) | (Right | RightAnti, false) => padded(probe),
-            (Full, false) => Box::new(padded(build).chain(padded(probe))),
-            _ => Box::new(std::iter::empty()),
-        })
+        let pairs =
+            (self.kind.pairs && matches).then(|| cross(build.replay(), probe.clone(), self.output.clone()).ordered());
+        let alone = |alone: Alone, side| alone.gives(matches).then(|| padded(side));
+        Ok(Box::new(
+            [pairs, alone(self.kind.build, build), alone(self.kind.probe, probe)].into_iter().flatten().flatten(),
+        ))
     }
 }
 
@@ -235,15 +223,10 @@ fn scatter(flow: Flow, keys: &[String], level: usize) -> Result<Vec<Arc<Spool>>>
                 continue;
             }
             let batch = concat_batches(&schema, &std::mem::take(&mut pending))?;
-            let (mut hashes, mut rows) = (vec![0; batch.num_rows()], vec![Vec::new(); PARTS]);
-            create_hashes(
-                keys.iter().filter_map(|key| batch.column_by_name(key).cloned()).collect::<Vec<_>>(),
-                &RandomState::with_seed(0x5eed),
-                &mut hashes,
-            )?;
-            hashes.iter().zip(0u32..).for_each(|(hash, row)| {
-                rows[(hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (58 - 6 * level)) as usize % PARTS].push(row)
-            });
+            let mut rows = vec![Vec::new(); PARTS];
+            for (hash, row) in hashes(&columns_named(&batch, keys))?.into_iter().zip(0u32..) {
+                rows[(hash >> (58 - 6 * level)) as usize % PARTS].push(row);
+            }
             for (part, rows) in parts.iter_mut().zip(rows).filter(|(_, rows)| !rows.is_empty()) {
                 let count = rows.len();
                 part.push(file.write(&batch_of(

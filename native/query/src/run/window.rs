@@ -7,11 +7,12 @@ use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::{concat, concat_batches, take_arrays};
 use arrow::datatypes::SchemaRef;
 use ex_arrow_scan::expr::{Bound, Op, Window};
+use ex_arrow_scan::keys::KeyTable;
 use ex_arrow_scan::node::memory::retained_bytes;
 use ex_arrow_scan::types::batch_of;
 use ex_arrow_scan::{Result, invalid};
 
-use super::aggregate::{aggregate, group_table, key_columns};
+use super::aggregate::{aggregate, key_columns};
 use super::flow::{Batches, Flow};
 use super::join::join_flows;
 use super::sort::sort;
@@ -165,23 +166,13 @@ fn broadcast(spool: &Arc<Spool>, keys: &[String], aggregates: &[Named]) -> Resul
         }
     }
     let results = concat_batches(&schema, &held)?;
-    let (mut table, mut groups) = ((!keys.is_empty()).then(|| group_table(&key_columns)).transpose()?, vec![0]);
-    table.iter_mut().try_for_each(|table| table.intern(&results.columns()[..keys.len()], &mut groups))?;
-    let mut row_of_group = vec![0; groups.len()];
-    groups.iter().zip(0u32..).for_each(|(group, row)| row_of_group[*group] = row);
+    let mut table = KeyTable::default();
+    let row_of_number = if keys.is_empty() { vec![0] } else { table.intern(&results.columns()[..keys.len()])?.firsts };
     Ok(Box::new(move |batch| {
         let _held = &reservation;
-        match &mut table {
-            Some(table) => table.intern(
-                &key_columns.iter().map(|(_, key)| key.evaluate(batch)).collect::<Result<Vec<_>>>()?,
-                &mut groups,
-            )?,
-            None => groups.resize(batch.num_rows(), 0),
-        }
-        Ok(take_arrays(
-            &results.columns()[key_columns.len()..],
-            &UInt32Array::from_iter_values(groups.iter().map(|group| row_of_group[*group])),
-            None,
-        )?)
+        let keys = key_columns.iter().map(|(_, key)| key.evaluate(batch)).collect::<Result<Vec<_>>>()?;
+        let numbers = if keys.is_empty() { vec![0; batch.num_rows()] } else { table.find(&keys)? };
+        let rows = UInt32Array::from_iter_values(numbers.iter().map(|number| row_of_number[*number as usize]));
+        Ok(take_arrays(&results.columns()[keys.len()..], &rows, None)?)
     }))
 }

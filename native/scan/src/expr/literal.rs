@@ -5,9 +5,8 @@ use std::sync::Arc;
 use arrow::array::*;
 use arrow::buffer::Buffer;
 use arrow::datatypes::{DataType, TimeUnit, i256};
-use datafusion_common::ScalarValue;
 
-use crate::types::UNITS;
+use crate::types::{UNITS, native_values};
 use crate::{Result, bail};
 
 const DAY_NANOS: i128 = 86_400_000_000_000;
@@ -205,17 +204,20 @@ impl Literal {
 
     /// The literal that a computed constant stands for.
     pub fn of_array(array: &ArrayRef) -> Option<Self> {
-        use ScalarValue as S;
         let integer = |value: i128| Self::Integer(i256::from_i128(value));
-        Some(match S::try_from_array(array, 0).ok()? {
-            value if value.is_null() => Self::Null,
-            S::Int64(Some(value)) => integer(value.into()),
-            S::UInt64(Some(value)) => integer(value.into()),
-            S::Float64(Some(value)) => Self::Float(value),
-            S::Decimal128(Some(value), _, scale) => Self::Decimal(i256::from_i128(value), -i32::from(scale)),
-            S::Utf8View(Some(text)) => Self::Bytes(text.into_bytes()),
-            S::Date32(Some(days)) => Self::Date(days),
-            S::TimestampMicrosecond(Some(micros), zone) => Self::Instant(i128::from(micros) * 1000, zone.is_some()),
+        Some(match array.data_type() {
+            _ if array.logical_null_count() > 0 => Self::Null,
+            DataType::Int64 => integer(native_values::<i64>(array)[0].into()),
+            DataType::UInt64 => integer(native_values::<u64>(array)[0].into()),
+            DataType::Float64 => Self::Float(native_values(array)[0]),
+            DataType::Decimal128(_, scale) => {
+                Self::Decimal(i256::from_i128(native_values(array)[0]), -i32::from(*scale))
+            }
+            DataType::Utf8View => Self::Bytes(array.as_string_view().value(0).into()),
+            DataType::Date32 => Self::Date(native_values(array)[0]),
+            DataType::Timestamp(TimeUnit::Microsecond, zone) => {
+                Self::Instant(i128::from(native_values::<i64>(array)[0]) * 1000, zone.is_some())
+            }
             _ => return None,
         })
     }

@@ -2,23 +2,35 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::compute::{or, sort};
-use arrow::datatypes::{Field, Schema, SchemaRef};
-use datafusion_physical_expr::PhysicalExpr;
-use datafusion_physical_expr::expressions::{Column, InListExpr};
 
 use super::{Comparison, Value, canonical_floats, compare};
 use crate::Result;
+use crate::keys::{ABSENT, KeyTable, extent, words_of};
+use crate::node::simd::mask;
 
-/// Up to this many values, comparing with each is quicker than hashing.
+/// Up to this many values, comparing with each is quicker than looking up.
 const FEW: usize = 3;
+
+/// A bitmap may take this many bits for each value.
+const BITS_PER_VALUE: u64 = 4096;
+const MAX_BITS: u64 = 64 << 20;
+
+enum Lookup {
+    Each,
+    /// One bit for each integer from `least` on.
+    Bits {
+        least: i64,
+        bits: Vec<u64>,
+    },
+    Table(Box<KeyTable>),
+}
 
 pub struct ValueSet {
     /// Sorted, not empty, and without nil.
     pub values: ArrayRef,
-    schema: SchemaRef,
-    lookup: InListExpr,
+    lookup: Lookup,
 }
 
 impl PartialEq for ValueSet {
@@ -27,26 +39,50 @@ impl PartialEq for ValueSet {
     }
 }
 
+fn bitmap(values: &ArrayRef) -> Option<Lookup> {
+    let words = words_of(values)?;
+    let (least, most) = extent(words.iter().copied())?;
+    let span = Some(most.abs_diff(least)).filter(|span| *span < MAX_BITS.min(BITS_PER_VALUE * words.len() as u64))?;
+    let mut bits = vec![0; span as usize / 64 + 1];
+    words.iter().map(|word| word.abs_diff(least) as usize).for_each(|place| bits[place / 64] |= 1 << (place % 64));
+    Some(Lookup::Bits { least, bits })
+}
+
 impl ValueSet {
     /// `values` must not be empty or hold nil.
     pub fn new(values: &ArrayRef) -> Result<Self> {
         let values = sort(&canonical_floats(values)?, None)?;
-        let schema = Arc::new(Schema::new(vec![Field::new("value", values.data_type().clone(), true)]));
-        let lookup = InListExpr::try_new_from_array(Arc::new(Column::new("value", 0)), values.clone(), false, &schema)?;
-        Ok(Self { values, schema, lookup })
+        let lookup = match bitmap(&values) {
+            _ if values.len() <= FEW => Lookup::Each,
+            Some(bits) => bits,
+            None => {
+                let mut table = Box::<KeyTable>::default();
+                table.intern(std::slice::from_ref(&values))?;
+                Lookup::Table(table)
+            }
+        };
+        Ok(Self { values, lookup })
     }
 
     pub(super) fn contains(&self, array: &ArrayRef) -> Result<ArrayRef> {
-        if self.values.len() <= FEW {
-            let equals = |index| {
-                compare(Comparison::Eq, &Value::rows(array.clone()), &Value::scalar(self.values.slice(index, 1)))
-            };
-            let found = (1..self.values.len()).try_fold(equals(0)?, |found: BooleanArray, index| {
-                Ok::<_, crate::Error>(or(&found, &equals(index)?)?)
-            })?;
-            return Ok(Arc::new(found));
-        }
-        let batch = RecordBatch::try_new(self.schema.clone(), vec![canonical_floats(array)?])?;
-        Ok(Arc::new(self.lookup.evaluate(&batch)?.into_array(array.len())?.as_boolean().clone()))
+        let found = match &self.lookup {
+            Lookup::Table(table) => mask(&table.find(&[canonical_floats(array)?])?, |number| number != ABSENT),
+            Lookup::Bits { least, bits } if let Some(words) = words_of(&canonical_floats(array)?) => {
+                mask(&words, |word| {
+                    let place = word.wrapping_sub(*least) as usize;
+                    bits.get(place / 64).is_some_and(|bits| bits >> (place % 64) & 1 == 1)
+                })
+            }
+            _ => {
+                let equals = |index| {
+                    compare(Comparison::Eq, &Value::rows(array.clone()), &Value::scalar(self.values.slice(index, 1)))
+                };
+                let found = (1..self.values.len()).try_fold(equals(0)?, |found: BooleanArray, index| {
+                    Ok::<_, crate::Error>(or(&found, &equals(index)?)?)
+                })?;
+                return Ok(Arc::new(found));
+            }
+        };
+        Ok(Arc::new(BooleanArray::new(found, array.logical_nulls())))
     }
 }

@@ -1,0 +1,101 @@
+//! Keys of up to 64 bits: an array if they are close together, and otherwise a hash table.
+
+use hashbrown::HashMap;
+
+use super::{ABSENT, Counter};
+use crate::node::simd::vectorized;
+
+/// The array is begun with at most this many slots for each key, and given up at twice that.
+const SLOTS_PER_KEY: u64 = 16;
+
+#[derive(Default)]
+pub struct Words {
+    /// The least and the greatest key.
+    extent: Option<(i64, i64)>,
+    /// Numbers by the key's distance from `base`, which wraps. Empty while `hashed` is in use.
+    slots: Vec<u32>,
+    base: i64,
+    hashed: HashMap<i64, u32>,
+}
+
+/// The least and the greatest.
+#[inline]
+pub fn extent(words: impl Iterator<Item = i64>) -> Option<(i64, i64)> {
+    let (least, most) = words.fold((i64::MAX, i64::MIN), |(least, most), word| (least.min(word), most.max(word)));
+    (least <= most).then_some((least, most))
+}
+
+impl Words {
+    /// `words` come with their rows, which index `numbers`.
+    pub fn intern(
+        &mut self,
+        words: impl Iterator<Item = (i64, usize)> + Clone,
+        numbers: &mut [u32],
+        counter: &mut Counter,
+    ) {
+        let Some(extent) = vectorized(
+            #[inline(always)]
+            || extent(words.clone().map(|(word, _)| word)),
+        ) else {
+            return;
+        };
+        self.make_room(extent, u64::from(*counter.count) + numbers.len() as u64);
+        if self.slots.is_empty() {
+            return words
+                .for_each(|(word, row)| numbers[row] = *self.hashed.entry(word).or_insert_with(|| counter.next(row)));
+        }
+        let (slots, base) = (self.slots.as_mut_slice(), self.base);
+        // Two passes, so that no mispredicted branch waits for a slot to come from memory.
+        words.clone().for_each(|(word, row)| numbers[row] = slots[word.wrapping_sub(base) as usize]);
+        for (word, row) in words {
+            if numbers[row] == ABSENT {
+                let slot = &mut slots[word.wrapping_sub(base) as usize];
+                if *slot == ABSENT {
+                    *slot = counter.next(row);
+                }
+                numbers[row] = *slot;
+            }
+        }
+    }
+
+    fn make_room(&mut self, (least, most): (i64, i64), keys: u64) {
+        let (least, most) = self.extent.map_or((least, most), |old| (old.0.min(least), old.1.max(most)));
+        self.extent = Some((least, most));
+        let span = most.abs_diff(least);
+        let has_slot = |word: i64| (word.wrapping_sub(self.base) as u64) < self.slots.len() as u64;
+        let (has_least, has_most, was_hashed) = (has_slot(least), has_slot(most), self.slots.is_empty());
+        let is_close = span < keys * SLOTS_PER_KEY * if was_hashed { 1 } else { 2 };
+        if (has_least && has_most && span < self.slots.len() as u64) || (was_hashed && !is_close) {
+            return;
+        }
+        let (slots, base) = (std::mem::take(&mut self.slots), self.base);
+        let known = (slots.into_iter().zip(0..).filter(|(number, _)| *number != ABSENT))
+            .map(|(number, place)| (base.wrapping_add(place), number))
+            .chain(std::mem::take(&mut self.hashed));
+        if !is_close {
+            self.hashed = known.collect();
+            return;
+        }
+        // Room on the side that grew, so that rising or falling keys cause few copies.
+        let spare = |has_room: bool| if has_room || was_hashed { span / 64 } else { span / 2 };
+        self.base = least.wrapping_sub_unsigned(spare(has_least));
+        self.slots = vec![ABSENT; (spare(has_least) + span + 1 + spare(has_most)) as usize];
+        known.for_each(|(word, number)| self.slots[word.wrapping_sub(self.base) as usize] = number);
+    }
+
+    pub fn find(&self, words: &[i64]) -> Vec<u32> {
+        let (slots, base) = (self.slots.as_slice(), self.base);
+        if slots.is_empty() {
+            return words.iter().map(|word| *self.hashed.get(word).unwrap_or(&ABSENT)).collect();
+        }
+        words.iter().map(|word| *slots.get(word.wrapping_sub(base) as usize).unwrap_or(&ABSENT)).collect()
+    }
+
+    pub fn is_narrow(&self, keys: usize) -> bool {
+        self.extent.is_some_and(|(least, most)| most.abs_diff(least) < 4 * SLOTS_PER_KEY * keys as u64)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.slots.capacity() * 4 + self.hashed.allocation_size()
+    }
+}
