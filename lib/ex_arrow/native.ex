@@ -18,7 +18,7 @@ defmodule ExArrow.Native do
 
   # A failed hook would only leave "module is not available", so the stubs raise the cause.
   # Public, because Elixir 1.14 drops the functions that only a private hook calls.
-  @spec load() :: :ok
+  @spec load() :: :ok | :already_loaded
   def load do
     result =
       if :code.get_mode() == :embedded and elem(:init.get_status(), 0) == :starting,
@@ -29,14 +29,18 @@ defmodule ExArrow.Native do
   end
 
   # `ExArrow.Application` calls this in a release.
-  @spec load_library() :: :ok | {:error, String.t()}
+  @spec load_library() :: :ok | :already_loaded | {:error, String.t()}
   def load_library do
+    # Only one version of this module can have the library. A deleted one, which is what
+    # recompiling leaves, must let go of it. A current one keeps it, and the new one is refused.
+    :code.soft_purge(__MODULE__)
     path = Application.app_dir(:ex_arrow, "priv/libex_arrow_nif")
 
     with {:ok, config} <- ExArrow.Config.read() do
       case :erlang.load_nif(String.to_charlist(path), config) do
         :ok -> :ok
         {:error, {:reload, _already_loaded}} -> :ok
+        {:error, {:upgrade, _text}} -> :already_loaded
         {:error, {_reason, text}} -> {:error, "ExArrow's native library did not load: #{text}"}
       end
     end
