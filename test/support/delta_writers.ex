@@ -41,14 +41,16 @@ defmodule ExArrow.Test.DeltaWriters do
   end
 
   @doc """
-  Starts to make versions of each table without end, from the given one. Each that is acknowledged
+  Starts to make versions of each table without end. Each that is acknowledged
   is added to the file `receipts`. Gives the VM's process id once all writers are at work.
   """
-  @spec keep_changing([{DeltaTables.table(), non_neg_integer(), Path.t()}]) :: String.t()
+  @spec keep_changing([{DeltaTables.table(), Path.t()}]) :: String.t()
   def keep_changing(tables) do
     caller = self()
 
-    for {table, first, receipts} <- tables do
+    for {table, receipts} <- tables do
+      first = if File.exists?(receipts), do: ExArrow.Delta.version(open(table)) + 1, else: 0
+
       spawn(fn ->
         for version <- Stream.iterate(first, &(&1 + 1)) do
           change(table, version)

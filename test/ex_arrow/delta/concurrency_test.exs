@@ -50,9 +50,9 @@ defmodule ExArrow.Delta.ConcurrencyTest do
 
       @tag :tmp_dir
       test "a killed writer leaves the old version or the new one", %{tmp_dir: directory} do
-        writers = for n <- 1..4, do: {new(unquote(place)), 0, Path.join(directory, "#{n}")}
+        writers = for n <- 1..4, do: {new(unquote(place)), Path.join(directory, "#{n}")}
 
-        Enum.reduce(1..3, writers, fn _round, writers ->
+        for _round <- 1..3 do
           vm = start_vm()
           monitor = Process.monitor(vm)
           pid = Task.await(run(vm, :keep_changing, [writers]), :infinity)
@@ -60,14 +60,13 @@ defmodule ExArrow.Delta.ConcurrencyTest do
           {_, 0} = System.cmd("sh", ["-c", "kill -9 #{pid}"])
           assert_receive {:DOWN, ^monitor, _, _, _}
 
-          for {table, _first, receipts} <- writers do
+          for {table, receipts} <- writers do
             last = receipts |> File.read!() |> String.split() |> List.last()
             version = Delta.version(open(table))
             assert (version - String.to_integer(last)) in [0, 1]
             assert read_ids(table, version: version) == DeltaWriters.ids_at(version)
-            {table, Delta.version(open(table)) + 1, receipts}
           end
-        end)
+        end
       end
     end
   end

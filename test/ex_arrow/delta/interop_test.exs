@@ -29,6 +29,7 @@ defmodule ExArrow.Delta.InteropTest do
       {"odd", :float32, [:nan, 0.0, nil, :neg_infinity]},
       {"bytes", :binary, [<<255>>, "", nil, <<0>>]},
       {"list", {:list, :utf8}, [["a", nil], [], nil, []]},
+      {"tags", {:map, :utf8, :int64}, [%{"a" => 1}, %{}, nil, %{"b" => nil}]},
       {"pair", {:struct, [{"a", :int32}]}, [%{"a" => 1}, nil, nil, %{"a" => nil}]}
     ]
   end
@@ -165,7 +166,8 @@ defmodule ExArrow.Delta.InteropTest do
   test "reads INT96 times, and counts files that have no statistics" do
     table = new()
     time = ~U[2026-01-01 12:00:00.000001Z]
-    {:ok, _} = write(table, batch([{"at", {:timestamp, :microsecond, "UTC"}, [time, time]}]))
+    type = {:timestamp, :microsecond, "UTC"}
+    {:ok, _} = write(table, batch([{"at", type, [time]}, {"all", {:list, type}, [[time]]}]))
 
     python!(table, """
     import glob, pyarrow.parquet as pq
@@ -175,8 +177,9 @@ defmodule ExArrow.Delta.InteropTest do
     """)
 
     edit_first_commit(table, ~S("stats":), ~S("ignored":))
-    assert Scan.column(open(table), "at", {:gte, "at", time}) == [time, time]
-    assert Scanner.count_rows(Scan.scanner!(open(table), [])) == {:ok, 2}
+    assert Scan.column(open(table), "at", {:gte, "at", time}) == [time]
+    assert Scan.column(open(table), "all") == [[time]]
+    assert Scanner.count_rows(Scan.scanner!(open(table), [])) == {:ok, 1}
   end
 
   test "a feature that we lack is refused by name" do
@@ -197,6 +200,59 @@ defmodule ExArrow.Delta.InteropTest do
     edit_first_commit(table, ~S("readerFeatures":[), ~S("readerFeatures":["timeWarp",))
     assert {:error, message} = Dataset.open(table.path)
     assert message =~ "timeWarp"
+  end
+
+  test "a table's rules are kept, or else it is only read" do
+    [append_only, constrained] = [new(), new()]
+    create = ~s|deltalake.write_deltalake(path, pa.table({"id": [1]})|
+    python!(append_only, create <> ~s|, configuration={"delta.appendOnly": "true"}); result = 0|)
+
+    python!(constrained, """
+    #{create})
+    deltalake.DeltaTable(path).alter.add_constraint({"positive": "id > 0"})
+    result = None
+    """)
+
+    assert {:ok, _} = append(append_only, ids([2]))
+    assert {:ok, %{rows: 2}} = compact(append_only)
+    before = files(append_only)
+    assert {:error, message} = write(append_only, ids([3]), mode: :overwrite)
+    assert message =~ "Append-only"
+    assert {files(append_only), read_ids(append_only)} == {before, [1, 2]}
+
+    assert {:error, message} = append(constrained, ids([-1]))
+    assert message =~ "checkConstraints"
+    assert read_ids(constrained) == [1]
+  end
+
+  test "a widened column is read, pruned and compacted in its new type" do
+    table = new()
+    {:ok, _} = write(table, batch([{"id", :int32, [1]}, {"x", :float32, [0.1]}]))
+    edit_first_commit(table, ~S(Features":[), ~S(Features":["typeWidening",))
+    edit_first_commit(table, ~S(\"integer\"), ~S(\"long\"))
+    edit_first_commit(table, ~S(\"float\"), ~S(\"double\"))
+    <<widened::float-32>> = <<0.1::float-32>>
+
+    assert Scan.column(open(table), "id", {:eq, "x", widened}) == [1]
+    {:ok, _} = append(table, batch([{"id", :int64, [2 ** 40]}, {"x", :float64, [0.1]}]))
+    assert {:ok, %{rows: 2}} = compact(table)
+    assert Scan.columns(open(table)) == [{"id", [1, 2 ** 40]}, {"x", [widened, 0.1]}]
+  end
+
+  test "row tracking allows all but compaction" do
+    table = new()
+    {:ok, _} = write(table, ids([0]))
+    {:ok, _} = write(table, [], mode: :overwrite)
+    features = ~S("writerFeatures":[)
+    edit_first_commit(table, features, features <> ~S("rowTracking","domainMetadata",))
+    properties = ~S("configuration":{)
+    edit_first_commit(table, properties, properties <> ~S("delta.enableRowTracking":"true",))
+
+    assert {:ok, _} = append(table, ids(1..3))
+    assert {:ok, %{rows: 1}} = delete(table, {:eq, "id", 2})
+    assert {:error, message} = compact(table)
+    assert message =~ "rowTracking"
+    assert read_ids(table) == [1, 3]
   end
 
   test "a damaged log is an error that names the table" do

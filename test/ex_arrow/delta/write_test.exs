@@ -135,6 +135,20 @@ defmodule ExArrow.Delta.WriteTest do
     assert message =~ "created again"
   end
 
+  test "a table is changed through a link, and ignores a killed creator's claim" do
+    table = new()
+    File.mkdir_p!(table.path <> "/_delta_log")
+    File.touch!(table.path <> "/_delta_log/.creating-0")
+    linked = %{table | path: table.path <> "-link"}
+    File.ln_s!(table.path, linked.path)
+
+    assert {:ok, %{version: 0}} = write(linked, ids(1..3))
+    assert {:ok, %{rows: 1}} = delete(linked, {:eq, "id", 2})
+    assert {:ok, %{files: []}} = vacuum(linked, retention: 0, force: true)
+    assert read_ids(table) == [1, 3]
+    assert polars(table) == [{"id", [1, 3]}]
+  end
+
   test "a table is overwritten from a query of itself" do
     table = new()
     {:ok, _} = write(table, ids(1..5))

@@ -234,6 +234,6 @@ defmodule ExArrow.Query.ScalarsTest do
     assert Enum.map(ExArrow.rows(scanner), & &1["id"]) == [50, 100, 150]
 
     assert {:error, message} = Scanner.new(dataset, filter: E.expr(id > mean(id)))
-    assert message =~ "mean"
+    assert message =~ "aggregates and windows need a query"
   end
 end

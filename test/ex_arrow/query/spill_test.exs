@@ -112,12 +112,9 @@ defmodule ExArrow.Query.SpillTest do
     assert {_batch, %{spilled_bytes: 0, rows_emitted: 300_000}} = measure(Query.arrange(q, x))
   end
 
-  test "what cannot fit ends with an error that names the limit" do
-    huge = table(s: for(n <- 1..3, do: String.duplicate("#{n}", 4_000_000)))
-    query = Query.arrange(Query.mutate(huge, s: s <> s), desc: s)
-
-    assert_raise ExArrow.Error, ~r/memory_limit.*1048576|1048576.*memory_limit/s, fn ->
-      Query.collect(query, memory_limit: 1024 * 1024)
+  test "a window frame that cannot fit ends with an error that names the limit", %{q: q} do
+    assert_raise ExArrow.Error, ~r/memory_limit of 1048576 bytes/, fn ->
+      Query.collect(Query.mutate(q, far: lag(t, 250_000)), memory_limit: 1024 * 1024)
     end
   end
 
@@ -131,18 +128,22 @@ defmodule ExArrow.Query.SpillTest do
   end
 
   describe "spill files" do
+    @describetag skip: not File.dir?("/proc/self/fd") && "needs /proc to see files without names"
+
     setup %{q: q} do
       %{sorted: Query.arrange(q, t), dir: watched_dir(), idle: ExArrow.memory().queries}
     end
 
-    test "are private, and gone after close", %{dir: dir} = context do
+    test "have no name, are private, and are gone after close", %{dir: dir} = context do
       stream = start(context.sorted, dir)
       assert %RecordBatch{} = ExArrow.Stream.next(stream)
 
-      assert [_ | _] = entries = File.ls!(dir)
+      assert [_ | _] = files = open_files(dir)
+      assert File.ls!(dir) == []
 
-      for entry <- entries do
-        assert Bitwise.band(File.stat!(Path.join(dir, entry)).mode, 0o077) == 0
+      # A file may be closed between being listed and being looked at.
+      for file <- files, {:ok, stat} <- [File.stat(file)], stat.links == 0 do
+        assert Bitwise.band(stat.mode, 0o077) == 0
       end
 
       ExArrow.Stream.close(stream)
@@ -179,7 +180,7 @@ defmodule ExArrow.Query.SpillTest do
       waiting = Task.async(fn -> ExArrow.Stream.next(stream) end)
 
       try do
-        assert eventually(fn -> Path.wildcard(Path.join(dir, "*/*"), match_dot: true) != [] end)
+        assert eventually(fn -> open_files(dir) != [] end)
       after
         ExArrow.Stream.close(stream)
       end
@@ -187,7 +188,7 @@ defmodule ExArrow.Query.SpillTest do
       assert Task.await(waiting) == {:error, "stream is closed"}
 
       assert eventually(fn ->
-               File.ls!(dir) == [] and ExArrow.memory().queries <= context.idle
+               open_files(dir) == [] and ExArrow.memory().queries <= context.idle
              end)
     end
   end
@@ -200,8 +201,15 @@ defmodule ExArrow.Query.SpillTest do
   defp assert_released(%{dir: dir, idle: idle}, status) do
     assert_receive {[:ex_arrow, :query, :stop], %{spilled_bytes: spilled}, %{status: ^status}}
     assert spilled > 0
-    assert eventually(fn -> File.ls!(dir) == [] end)
+    assert eventually(fn -> open_files(dir) == [] and File.ls!(dir) == [] end)
     assert eventually(fn -> ExArrow.memory().queries <= idle end)
+  end
+
+  defp open_files(dir) do
+    for file <- Path.wildcard("/proc/self/fd/*"),
+        {:ok, target} <- [File.read_link(file)],
+        String.starts_with?(target, dir <> "/"),
+        do: file
   end
 
   defp eventually(true?) do

@@ -6,13 +6,13 @@ defmodule ExArrow.Write.ColumnarTest do
   alias ExArrow.{IPC, Parquet, RecordBatch}
   alias ExArrow.Test.{Peers, Scan}
 
+  @moduletag :tmp_dir
+
   doctest Parquet.Writer
 
   if macro_exported?(ExUnit.DocTest, :doctest_file, 1) do
     ExUnit.DocTest.doctest_file("docs/writing.md")
   end
-
-  @moduletag :tmp_dir
 
   setup %{tmp_dir: dir} do
     Process.put(:scratch, dir)
