@@ -1,7 +1,7 @@
 defmodule ExArrow.Application do
   @moduledoc false
-  # A release loads every module before it reads config/runtime.exs. So there the native library,
-  # which takes its configuration once, waits for the application to start.
+  # A release loads the native library as it starts, so that a bad library or configuration stops
+  # the boot and not a request. Elsewhere, the first call loads it.
   use Application
 
   @impl true

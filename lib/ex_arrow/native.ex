@@ -5,9 +5,10 @@ defmodule ExArrow.Native do
 
   alias ExArrow.{RecordBatch, Schema}
 
-  # The library is loaded at first use, when the configuration is known, not while compiling.
+  # The library takes its configuration once, so the first call loads it, and not this module's
+  # own loading: a release, and Mix for a path dependency, do that before config/runtime.exs.
   @compile {:autoload, false}
-  @on_load :load
+  @on_load :check_replacement
 
   @type resource :: reference()
   @type result(value) :: ExArrow.Error.result(value)
@@ -16,186 +17,197 @@ defmodule ExArrow.Native do
   @type expression :: ExArrow.Compute.Expression.tree()
   @type plan :: tuple()
 
-  # A failed hook would only leave "module is not available", so the stubs raise the cause.
-  # Public, because Elixir 1.14 drops the functions that only a private hook calls.
-  @spec load() :: :ok | :already_loaded
-  def load do
-    result =
-      if :code.get_mode() == :embedded and elem(:init.get_status(), 0) == :starting,
-        do: {:error, "the :ex_arrow application is not started"},
-        else: load_library()
-
-    with {:error, message} <- result, do: :persistent_term.put(__MODULE__, message)
+  # Only one version of this module can have the library, so a current one that has it refuses
+  # its replacement. Public, because Elixir 1.14 drops the functions that only a private hook calls.
+  @spec check_replacement() :: :ok | :already_loaded
+  def check_replacement do
+    if :erlang.module_loaded(__MODULE__) and match?({:error, {:upgrade, _text}}, load_nif()),
+      do: :already_loaded,
+      else: :ok
   end
 
-  # `ExArrow.Application` calls this in a release.
-  @spec load_library() :: :ok | :already_loaded | {:error, String.t()}
+  @spec load_library() :: :ok | {:error, String.t()}
   def load_library do
-    # Only one version of this module can have the library. A deleted one, which is what
-    # recompiling leaves, must let go of it. A current one keeps it, and the new one is refused.
-    :code.soft_purge(__MODULE__)
-    path = Application.app_dir(:ex_arrow, "priv/libex_arrow_nif")
-
-    with {:ok, config} <- ExArrow.Config.read() do
-      case :erlang.load_nif(String.to_charlist(path), config) do
-        :ok -> :ok
-        {:error, {:reload, _already_loaded}} -> :ok
-        {:error, {:upgrade, _text}} -> :already_loaded
-        {:error, {_reason, text}} -> {:error, "ExArrow's native library did not load: #{text}"}
-      end
+    case load_nif() do
+      {:error, {:reload, _already_loaded}} -> :ok
+      {:error, {_reason, text}} -> {:error, "ExArrow's native library did not load: #{text}"}
+      loaded_or_misconfigured -> loaded_or_misconfigured
     end
   end
 
-  defp missing do
-    message = :persistent_term.get(__MODULE__, "ExArrow's native library is of another version")
-    ExArrow.Error.exception(message)
+  defp load_nif do
+    # A deleted version of this module, which is what recompiling leaves, must let go first.
+    :code.soft_purge(__MODULE__)
+    path = Application.app_dir(:ex_arrow, "priv/libex_arrow_nif")
+
+    with {:ok, config} <- ExArrow.Config.read(),
+         do: :erlang.load_nif(String.to_charlist(path), config)
+  end
+
+  # Loading replaces the stubs, so reaching one twice in a call means that the library lacks it.
+  defp first_call(name, args) do
+    if Process.put(__MODULE__, :loading),
+      do: raise(ExArrow.Error, "ExArrow's native library is of another version")
+
+    with {:error, message} <- load_library(), do: raise(ExArrow.Error, message)
+    apply(__MODULE__, name, args)
+  after
+    Process.delete(__MODULE__)
   end
 
   @spec schema_new([{String.t(), term()}]) :: result(Schema.t())
-  def schema_new(_fields), do: :erlang.nif_error(missing())
+  def schema_new(fields), do: first_call(:schema_new, [fields])
 
   @spec expression_check(expression(), Schema.t()) :: result(ExArrow.Field.type())
-  def expression_check(_node, _schema), do: :erlang.nif_error(missing())
+  def expression_check(node, schema), do: first_call(:expression_check, [node, schema])
 
   @spec dataset_open(reference(), tuple(), map()) :: job()
-  def dataset_open(_ref, _source, _opts), do: :erlang.nif_error(missing())
+  def dataset_open(ref, source, opts), do: first_call(:dataset_open, [ref, source, opts])
 
   @spec fragment_metadata(reference(), String.t(), ExArrow.Storage.t()) :: job()
-  def fragment_metadata(_ref, _path, _storage), do: :erlang.nif_error(missing())
+  def fragment_metadata(ref, path, storage),
+    do: first_call(:fragment_metadata, [ref, path, storage])
 
   @spec job_cancel(resource()) :: :ok
-  def job_cancel(_job), do: :erlang.nif_error(missing())
+  def job_cancel(job), do: first_call(:job_cancel, [job])
 
   @spec scanner_new(tuple()) ::
           {:ok, resource(), Schema.t(), non_neg_integer()} | {:error, String.t()}
-  def scanner_new(_scan), do: :erlang.nif_error(missing())
+  def scanner_new(scan), do: first_call(:scanner_new, [scan])
 
   @spec scanner_selected(resource()) :: result([non_neg_integer()])
-  def scanner_selected(_scanner), do: :erlang.nif_error(missing())
+  def scanner_selected(scanner), do: first_call(:scanner_selected, [scanner])
 
   @spec scanner_stream(resource()) :: result(resource())
-  def scanner_stream(_scanner), do: :erlang.nif_error(missing())
+  def scanner_stream(scanner), do: first_call(:scanner_stream, [scanner])
 
   @spec scanner_count(reference(), resource()) :: job()
-  def scanner_count(_ref, _scanner), do: :erlang.nif_error(missing())
+  def scanner_count(ref, scanner), do: first_call(:scanner_count, [ref, scanner])
 
   @spec query_shape(plan()) :: {:ok, Schema.t(), [String.t()]} | {:error, String.t()}
-  def query_shape(_plan), do: :erlang.nif_error(missing())
+  def query_shape(plan), do: first_call(:query_shape, [plan])
 
   @spec query_explain(plan()) :: result(String.t())
-  def query_explain(_plan), do: :erlang.nif_error(missing())
+  def query_explain(plan), do: first_call(:query_explain, [plan])
 
   @spec query_stream(plan(), non_neg_integer() | nil, String.t() | nil) ::
           {:ok, resource(), Schema.t()} | {:error, String.t()}
-  def query_stream(_plan, _memory_limit, _spill_dir), do: :erlang.nif_error(missing())
+  def query_stream(plan, memory_limit, spill_dir),
+    do: first_call(:query_stream, [plan, memory_limit, spill_dir])
 
   @spec query_rows(reference(), plan()) :: job()
-  def query_rows(_ref, _plan), do: :erlang.nif_error(missing())
+  def query_rows(ref, plan), do: first_call(:query_rows, [ref, plan])
 
   @spec stream_pull(resource()) ::
           {:batches, [{RecordBatch.t(), String.t() | nil}]}
           | :pending
           | :done
           | {:error, String.t()}
-  def stream_pull(_stream), do: :erlang.nif_error(missing())
+  def stream_pull(stream), do: first_call(:stream_pull, [stream])
 
   @spec stream_counters(resource()) :: %{atom() => non_neg_integer()}
-  def stream_counters(_stream), do: :erlang.nif_error(missing())
+  def stream_counters(stream), do: first_call(:stream_counters, [stream])
 
   @spec stream_close(resource()) :: :ok
-  def stream_close(_stream), do: :erlang.nif_error(missing())
+  def stream_close(stream), do: first_call(:stream_close, [stream])
 
   @spec guard_new(pid()) :: resource()
-  def guard_new(_pid), do: :erlang.nif_error(missing())
+  def guard_new(pid), do: first_call(:guard_new, [pid])
 
   @spec batch_schema(resource()) :: result(Schema.t())
-  def batch_schema(_batch), do: :erlang.nif_error(missing())
+  def batch_schema(batch), do: first_call(:batch_schema, [batch])
 
   @spec batch_from_lists([{String.t(), term(), list()}]) :: batch()
-  def batch_from_lists(_columns), do: :erlang.nif_error(missing())
+  def batch_from_lists(columns), do: first_call(:batch_from_lists, [columns])
 
   @spec batch_from_rows([map()], Schema.t() | [{String.t(), term()}] | nil) :: batch()
-  def batch_from_rows(_maps, _schema), do: :erlang.nif_error(missing())
+  def batch_from_rows(maps, schema), do: first_call(:batch_from_rows, [maps, schema])
 
   @spec batch_from_columns([String.t()], [binary()], [term()], non_neg_integer()) :: batch()
-  def batch_from_columns(_names, _binaries, _types, _rows), do: :erlang.nif_error(missing())
+  def batch_from_columns(names, binaries, types, rows),
+    do: first_call(:batch_from_columns, [names, binaries, types, rows])
 
   @spec batch_from_ipc(binary()) :: batch()
-  def batch_from_ipc(_binary), do: :erlang.nif_error(missing())
+  def batch_from_ipc(binary), do: first_call(:batch_from_ipc, [binary])
 
   @spec batch_concat([resource()]) :: batch()
-  def batch_concat(_batches), do: :erlang.nif_error(missing())
+  def batch_concat(batches), do: first_call(:batch_concat, [batches])
 
   @spec batch_slice(resource(), non_neg_integer(), non_neg_integer()) :: batch()
-  def batch_slice(_batch, _offset, _length), do: :erlang.nif_error(missing())
+  def batch_slice(batch, offset, length), do: first_call(:batch_slice, [batch, offset, length])
 
   @spec batch_project(resource(), [String.t()]) :: batch()
-  def batch_project(_batch, _names), do: :erlang.nif_error(missing())
+  def batch_project(batch, names), do: first_call(:batch_project, [batch, names])
 
   @spec batch_filter(resource(), expression()) :: batch()
-  def batch_filter(_batch, _node), do: :erlang.nif_error(missing())
+  def batch_filter(batch, node), do: first_call(:batch_filter, [batch, node])
 
   @spec batch_sort(resource(), String.t(), boolean()) :: batch()
-  def batch_sort(_batch, _name, _ascending?), do: :erlang.nif_error(missing())
+  def batch_sort(batch, name, ascending?), do: first_call(:batch_sort, [batch, name, ascending?])
 
   @spec batch_to_maps(resource(), non_neg_integer(), non_neg_integer(), :strings | :atoms) ::
           result([map()])
-  def batch_to_maps(_batch, _offset, _length, _keys), do: :erlang.nif_error(missing())
+  def batch_to_maps(batch, offset, length, keys),
+    do: first_call(:batch_to_maps, [batch, offset, length, keys])
 
   @spec batch_to_columns(resource()) :: result(%{String.t() => list()})
-  def batch_to_columns(_batch), do: :erlang.nif_error(missing())
+  def batch_to_columns(batch), do: first_call(:batch_to_columns, [batch])
 
   @spec batch_column(resource(), String.t()) :: result(list())
-  def batch_column(_batch, _name), do: :erlang.nif_error(missing())
+  def batch_column(batch, name), do: first_call(:batch_column, [batch, name])
 
   @spec batch_column_binary(resource(), String.t()) :: result(binary())
-  def batch_column_binary(_batch, _name), do: :erlang.nif_error(missing())
+  def batch_column_binary(batch, name), do: first_call(:batch_column_binary, [batch, name])
 
   @spec batch_to_ipc(resource()) :: result(binary())
-  def batch_to_ipc(_batch), do: :erlang.nif_error(missing())
+  def batch_to_ipc(batch), do: first_call(:batch_to_ipc, [batch])
 
   @spec write_format(String.t()) :: result(atom())
-  def write_format(_path), do: :erlang.nif_error(missing())
+  def write_format(path), do: first_call(:write_format, [path])
 
   @spec write_open(reference(), atom(), String.t() | nil, Schema.t(), map()) :: job()
-  def write_open(_ref, _kind, _path, _schema, _opts), do: :erlang.nif_error(missing())
+  def write_open(ref, kind, path, schema, opts),
+    do: first_call(:write_open, [ref, kind, path, schema, opts])
 
   @spec write_push(reference(), resource(), [resource()]) :: job()
-  def write_push(_ref, _writer, _batches), do: :erlang.nif_error(missing())
+  def write_push(ref, writer, batches), do: first_call(:write_push, [ref, writer, batches])
 
   @spec write_drain(reference(), resource(), resource()) :: job()
-  def write_drain(_ref, _writer, _stream), do: :erlang.nif_error(missing())
+  def write_drain(ref, writer, stream), do: first_call(:write_drain, [ref, writer, stream])
 
   @spec write_finish(reference(), resource()) :: job()
-  def write_finish(_ref, _writer), do: :erlang.nif_error(missing())
+  def write_finish(ref, writer), do: first_call(:write_finish, [ref, writer])
 
   @spec write_abort(reference(), resource()) :: job()
-  def write_abort(_ref, _writer), do: :erlang.nif_error(missing())
+  def write_abort(ref, writer), do: first_call(:write_abort, [ref, writer])
 
   @spec delta_writer(reference(), String.t(), Schema.t(), map()) :: job()
-  def delta_writer(_ref, _path, _schema, _opts), do: :erlang.nif_error(missing())
+  def delta_writer(ref, path, schema, opts),
+    do: first_call(:delta_writer, [ref, path, schema, opts])
 
   @spec delta_delete_where(reference(), String.t(), ExArrow.Storage.t(), expression()) :: job()
-  def delta_delete_where(_ref, _path, _storage, _node), do: :erlang.nif_error(missing())
+  def delta_delete_where(ref, path, storage, node),
+    do: first_call(:delta_delete_where, [ref, path, storage, node])
 
   @spec delta_delete_from(reference(), ExArrow.Dataset.t(), tuple()) :: job()
-  def delta_delete_from(_ref, _dataset, _selection), do: :erlang.nif_error(missing())
+  def delta_delete_from(ref, dataset, selection),
+    do: first_call(:delta_delete_from, [ref, dataset, selection])
 
   @spec delta_compact(reference(), String.t(), map()) :: job()
-  def delta_compact(_ref, _path, _opts), do: :erlang.nif_error(missing())
+  def delta_compact(ref, path, opts), do: first_call(:delta_compact, [ref, path, opts])
 
   @spec delta_vacuum(reference(), String.t(), map()) :: job()
-  def delta_vacuum(_ref, _path, _opts), do: :erlang.nif_error(missing())
+  def delta_vacuum(ref, path, opts), do: first_call(:delta_vacuum, [ref, path, opts])
 
   @spec delta_version(binary()) :: result(non_neg_integer())
-  def delta_version(_settings), do: :erlang.nif_error(missing())
+  def delta_version(settings), do: first_call(:delta_version, [settings])
 
   @spec memory() :: %{atom() => non_neg_integer()}
-  def memory, do: :erlang.nif_error(missing())
+  def memory, do: first_call(:memory, [])
 
   @spec clear_cache() :: :ok
-  def clear_cache, do: :erlang.nif_error(missing())
+  def clear_cache, do: first_call(:clear_cache, [])
 
   @spec settings() :: %{atom() => term()}
-  def settings, do: :erlang.nif_error(missing())
+  def settings, do: first_call(:settings, [])
 end

@@ -59,6 +59,8 @@ defmodule ExArrow.PackagingTest do
         Shop.scan()
         File.write!("../package/lib/ex_arrow/native.ex", "# changed", [:append])
         Mix.Task.clear()
+        # Elixir warns of any dependency's protocol implementations that it compiles this late.
+        Code.put_compiler_option(:ignore_already_consolidated, true)
         Mix.Task.run("deps.compile", ["ex_arrow"])
         Shop.scan()
         """
