@@ -39,7 +39,11 @@ defmodule ExArrow.Dataset.OpenOptions do
     ],
     storage: Storage.option(),
     version: [type: :non_neg_integer, doc: "Delta: the snapshot. By default, the newest."],
-    types: [type: :columns, default: [], doc: "CSV: `%{name => type}`, over the inferred types."]
+    types: [
+      type: :columns,
+      default: [],
+      doc: "CSV, NDJSON, SQLite: `%{name => type}`, over the inferred types."
+    ]
   ]
 
   # Each format checks its own options, and refuses those of the others.
@@ -49,9 +53,12 @@ defmodule ExArrow.Dataset.OpenOptions do
     header: [type: @setting, doc: "CSV: whether the first line names the columns."],
     nulls: [type: @setting, doc: "CSV: the strings that mean `nil`."],
     skip: [type: @setting, doc: "CSV: lines to skip above the header."],
-    encoding: [type: @setting, doc: "CSV: the text encoding, if it is not UTF-8."],
+    encoding: [type: @setting, doc: "CSV, NDJSON: the text encoding, if it is not UTF-8."],
     decimal: [type: @setting, doc: "CSV: the decimal separator."],
-    date_format: [type: @setting, doc: "CSV: how dates are written, if not as in ISO 8601."],
+    date_format: [
+      type: @setting,
+      doc: "CSV, NDJSON, SQLite: how dates are written, if not as in ISO 8601."
+    ],
     table: [type: :name, doc: "SQLite: the table, if there are several."]
   ]
 
