@@ -9,7 +9,7 @@ defmodule ExArrow.CollectorTest do
   @mib 1024 * 1024
   @moduletag :tmp_dir
 
-  # 640 MB once it is decoded, in batches of 4 MB.
+  # 640 MB once it is decoded, at 32 bytes a row.
   setup %{tmp_dir: dir} do
     for i <- 1..20, do: File.cp!(path("ones.parquet"), "#{dir}/#{i}.parquet")
     Enum.each(Process.list(), &:erlang.garbage_collect/1)
@@ -34,8 +34,8 @@ defmodule ExArrow.CollectorTest do
     end)
   end
 
-  test "batches that are kept are counted", %{scanner: scanner, idle: idle} do
-    kept = Enum.take(scanner, 16)
+  test "batches that are kept are counted", %{tmp_dir: dir, idle: idle} do
+    kept = Enum.to_list(scanner!(dir, limit: 2_000_000))
     assert held() - idle >= 60 * @mib
     assert Enum.sum(Enum.map(kept, &RecordBatch.num_rows/1)) == 2_000_000
   end

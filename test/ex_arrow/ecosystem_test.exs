@@ -75,7 +75,9 @@ defmodule ExArrow.EcosystemTest do
       nx = if Code.ensure_loaded?(Nx), do: Nx, else: Tensors
       {_value, %{matrix: matrix, scores: scores}} = recipe("Nx", Nx: nx)
 
-      assert nx.to_list(matrix) == for(id <- 1..6, do: [id * 1.0, id * 10.0])
+      assert Function.capture(nx, :to_list, 1).(matrix) ==
+               for(id <- 1..6, do: [id * 1.0, id * 10.0])
+
       assert RecordBatch.to_columns(scores) == %{"score" => [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]}
     end
 
@@ -128,7 +130,7 @@ defmodule ExArrow.EcosystemTest do
     assert_received {:table, _metadata, [["NZ", ^nz, 30_000], ["FJ", ^fj, _], ["AU", ^au, _]]}
     assert_received {:x, ["NZ", "FJ", "AU"]}
     assert_received {:y, [^nz, ^fj, ^au]}
-    assert variables.csv =~ "country,revenue,orders\nNZ,"
+    assert variables.csv =~ ~s(country,revenue,orders\n"NZ",757500.0,30000\n)
     assert Path.wildcard(variables.path <> "*") == []
   end
 

@@ -17,7 +17,7 @@ defmodule ExArrow.SchemaTest do
   test "a mistake raises ArgumentError" do
     for {columns, message} <- [
           {[id: :integer], ~r/integer/},
-          {[price: {:decimal128, 99, 2}], ~r/99/},
+          {[price: {:decimal128, 99, 2}], ~r/"price".*precision from 1 to 38/},
           {[id: :int8, id: :int8], ~r/id/},
           {["id"], ~r/{name, type}/}
         ] do

@@ -15,7 +15,8 @@ defmodule ExArrow.Test.TableReader do
 
   defp install do
     unless Code.ensure_loaded?(Table.Reader) do
-      Code.compile_quoted(quote(do: defprotocol(Table.Reader, do: def(init(tabular)))))
+      # A quoted `def` would stay bound to Kernel's, which `defprotocol` has to replace.
+      Code.compile_string("defprotocol Table.Reader, do: def(init(tabular))")
       Code.compile_file(@implementation)
     end
   end

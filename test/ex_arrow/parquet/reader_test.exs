@@ -38,7 +38,7 @@ defmodule ExArrow.Parquet.ReaderTest do
           {Reader.from_file(file(), columns: ["nope"]), "unknown field"},
           {Reader.from_file(file(), filter: {:eq, "id", 1}), "did you mean :filters"},
           {Reader.from_binary(binary_part(File.read!(file()), 0, 500)), "Parquet"},
-          {Reader.from_binary(""), "Parquet"},
+          {Reader.from_binary(""), "is empty"},
           {Reader.from_binary(nil), "binary"}
         ] do
       assert {:error, message} = result
