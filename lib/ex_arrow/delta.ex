@@ -201,7 +201,10 @@ defmodule ExArrow.Delta do
   def version(%Dataset{format: :delta, settings: settings}),
     do: Error.unwrap!(Native.delta_version(settings))
 
-  def version(other), do: Error.unwrap!(not_delta(other), ArgumentError)
+  def version(other) do
+    {:error, message} = not_delta(other)
+    raise ArgumentError, message
+  end
 
   defp arguments(path, opts, description) do
     with {:ok, path} <- Options.argument(path, :location, "the table's path"),
