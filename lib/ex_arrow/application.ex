@@ -6,7 +6,7 @@ defmodule ExArrow.Application do
 
   @impl true
   def start(_type, _args) do
-    with :ok <- if(:code.get_mode() == :embedded, do: ExArrow.Native.load_library(), else: :ok) do
+    with :ok <- if(:code.get_mode() == :embedded, do: ExArrow.Native.Loader.load(), else: :ok) do
       Supervisor.start_link([], strategy: :one_for_one)
     end
   end

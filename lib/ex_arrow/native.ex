@@ -3,6 +3,8 @@ defmodule ExArrow.Native do
   # The functions of native/nif. Each failure is `{:error, message}`, with a final message.
   # Those whose first argument is a reference are jobs: see `ExArrow.Native.Job`.
 
+  import ExArrow.Native.Loader, only: [first_call: 2]
+
   alias ExArrow.{RecordBatch, Schema}
 
   # The library takes its configuration once, so the first call loads it, and not this module's
@@ -21,38 +23,18 @@ defmodule ExArrow.Native do
   # its replacement. Public, because Elixir 1.14 drops the functions that only a private hook calls.
   @spec check_replacement() :: :ok | :already_loaded
   def check_replacement do
-    if :erlang.module_loaded(__MODULE__) and match?({:error, {:upgrade, _text}}, load_nif()),
+    if :erlang.module_loaded(__MODULE__) and match?({:error, {:upgrade, _text}}, load_library()),
       do: :already_loaded,
       else: :ok
   end
 
-  @spec load_library() :: :ok | {:error, String.t()}
+  # The VM loads a library into the module that asks for it. See `ExArrow.Native.Loader`.
+  @spec load_library() :: :ok | {:error, String.t() | {atom(), charlist()}}
   def load_library do
-    case load_nif() do
-      {:error, {:reload, _already_loaded}} -> :ok
-      {:error, {_reason, text}} -> {:error, "ExArrow's native library did not load: #{text}"}
-      loaded_or_misconfigured -> loaded_or_misconfigured
-    end
-  end
-
-  defp load_nif do
-    # A deleted version of this module, which is what recompiling leaves, must let go first.
-    :code.soft_purge(__MODULE__)
     path = Application.app_dir(:ex_arrow, "priv/libex_arrow_nif")
 
     with {:ok, config} <- ExArrow.Config.read(),
          do: :erlang.load_nif(String.to_charlist(path), config)
-  end
-
-  # Loading replaces the stubs, so reaching one twice in a call means that the library lacks it.
-  defp first_call(name, args) do
-    if Process.put(__MODULE__, :loading),
-      do: raise(ExArrow.Error, "ExArrow's native library is of another version")
-
-    with {:error, message} <- load_library(), do: raise(ExArrow.Error, message)
-    apply(__MODULE__, name, args)
-  after
-    Process.delete(__MODULE__)
   end
 
   @spec schema_new([{String.t(), term()}]) :: result(Schema.t())
