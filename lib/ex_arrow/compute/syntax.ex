@@ -73,7 +73,8 @@ defmodule ExArrow.Compute.Syntax do
   if Version.match?(System.version(), ">= 1.16.0") do
     defp quiet, do: [emit_warnings: false]
   else
-    defp quiet, do: [warnings: false]
+    # Earlier versions differ in what they call the option.
+    defp quiet, do: [emit_warnings: false, warnings: false]
   end
 
   @hint ~s[; an example of the syntax: total > 10 and country in \["NZ", "AU"\]]

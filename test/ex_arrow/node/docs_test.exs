@@ -2,8 +2,8 @@ defmodule ExArrow.Node.DocsTest do
   use ExUnit.Case, async: true
 
   if macro_exported?(ExUnit.DocTest, :doctest_file, 1) do
-    import ExArrow.Test.Samples, only: [sales: 0]
-
     ExUnit.DocTest.doctest_file("docs/production.md")
+
+    defp sales, do: ExArrow.Test.Samples.sales()
   end
 end
