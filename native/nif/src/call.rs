@@ -9,7 +9,7 @@ use ex_arrow_scan::node::pool;
 use rustler::types::atom::{error, ok};
 use rustler::{Atom, Encoder, Env, LocalPid, OwnedEnv, ResourceArc, Term};
 
-fn answer<'a>(env: Env<'a>, result: Result<Term<'a>>) -> Term<'a> {
+pub fn answer<'a>(env: Env<'a>, result: Result<Term<'a>>) -> Term<'a> {
     result.unwrap_or_else(|cause| (error(), cause.to_string()).encode(env))
 }
 
@@ -62,7 +62,7 @@ fn job_cancel(job: ResourceArc<Job>) -> Atom {
 
 /// Sends an atom from any thread. The VM's own threads may not send this way, so they hand it on.
 pub fn notify(pid: LocalPid, message: Atom) {
-    let send = move || drop(OwnedEnv::new().send_and_clear(&pid, |_| message));
+    let send = move || _ = OwnedEnv::new().send_and_clear(&pid, |_| message);
     // SAFETY: it takes no arguments and may be called from any thread.
     if unsafe { rustler::sys::enif_thread_type() } > 0 { pool::spawn(send) } else { send() }
 }

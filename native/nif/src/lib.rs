@@ -6,6 +6,7 @@ mod dataset;
 mod delta;
 mod node;
 mod query;
+mod rows;
 mod scanner;
 mod stream;
 mod term;

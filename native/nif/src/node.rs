@@ -57,7 +57,8 @@ fn memory_by_use(env: Env) -> Term {
 fn clear_cache() -> Atom {
     cache::clear();
     ex_arrow_delta::clear_cache();
-    release_memory();
+    // A worker gives the memory back to the system when it is next idle.
+    ex_arrow_scan::node::pool::spawn(|| ());
     rustler::types::atom::ok()
 }
 

@@ -23,7 +23,7 @@ use crate::term::map;
 rustler::atoms! { batches, pending, done, ex_arrow_ready, ex_arrow_abandoned }
 
 /// One pull takes further batches that are ready while it has less than this.
-const PULL_BYTES: usize = 2 << 20;
+const PULL_BYTES: usize = 12 << 20;
 const PULL_BATCHES: usize = 128;
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;

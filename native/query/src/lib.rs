@@ -1,5 +1,5 @@
 //! dplyr's verbs over datasets. Verbs are lowered to a few relational operators, which run in
-//! parallel and within a memory limit on DataFusion's hash joins and group tables.
+//! parallel and within a memory limit.
 
 mod explain;
 mod lower;

@@ -173,3 +173,26 @@ fn selects_groups(term: &Bound, keys: &[String]) -> bool {
         .iter()
         .all(|(name, data_type)| keys.iter().any(|key| key == name) && !ex_arrow_scan::expr::has_floats(data_type))
 }
+
+impl Plan {
+    /// Changes the options of the scan that reaches here through row-wise operators alone. `change`
+    /// also gets the names there of those `columns` that come from it unchanged.
+    pub fn rescan(&mut self, columns: Vec<String>, change: impl FnOnce(&mut ScanOptions, Vec<String>)) -> Result<()> {
+        match &mut self.node {
+            Node::Scan(scanner) if scanner.options.limit.is_none() => {
+                change(&mut scanner.options, columns);
+                *scanner = Scanner::new(scanner.request.dataset.clone(), scanner.options.clone())?;
+                Ok(())
+            }
+            Node::Filter(_) => self.inputs[0].rescan(columns, change),
+            Node::Project(values) => {
+                let source = |(name, value): &Named| match &value.op {
+                    Op::Column(source) if columns.contains(name) => Some(source.clone()),
+                    _ => None,
+                };
+                self.inputs[0].rescan(values.iter().filter_map(source).collect(), change)
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -21,6 +21,9 @@ pub struct ScanOptions {
     /// From [`crate::expr::bind_filter`], over the dataset's schema.
     pub filter: Vec<Bound>,
     pub live_filter: Option<Arc<LiveFilter>>,
+    /// The batches are only grouped by these columns, on the workers. They are then kept small enough
+    /// for the CPU's cache, and text keys may come as `Dictionary(UInt32, _)`.
+    pub grouped_by: Option<Vec<String>>,
     pub batch_size: Option<usize>,
     pub limit: Option<u64>,
     pub readahead: Option<usize>,
@@ -43,6 +46,7 @@ impl Scanner {
         let is_settled = selected.iter().all(|index| outcomes[*index] == Outcome::TRUE);
         let mut request = Request::new(dataset, options.columns.as_deref(), options.filter.clone())?;
         request.limit = options.limit;
+        request.grouped_by = options.grouped_by.clone();
         request.live_filter = options.live_filter.clone();
         Ok(Self { request: Arc::new(request), options, selected, is_settled })
     }
@@ -78,8 +82,7 @@ impl Scanner {
 
     /// Reads data only where metadata does not settle the count. Blocks like [`Self::batches`].
     pub fn count_rows(&self, run: &Arc<Run>) -> Result<u64> {
-        if self.options.filter.is_empty()
-            && self.options.limit.is_none()
+        if self.options.limit.is_none()
             && let Some(rows) = self.known_rows(run)?
         {
             return Ok(rows);

@@ -126,7 +126,7 @@ defmodule ExArrow.Query.AggregatesTest do
       )
 
     result = Query.summarise(q, a: sum(u), b: sum(f), c: sum(m), e: mean(m), h: min(d))
-    assert types(result) == [:uint64, :float64, {:decimal128, 38, 2}, :float64, :date32]
+    assert types(result) == [:int64, :float64, {:decimal128, 38, 2}, :float64, :date32]
     assert rows(result) == [[400, 1.0, decimal(1998, -2), 9.99, ~D[2026-01-01]]]
   end
 end

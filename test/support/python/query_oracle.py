@@ -63,7 +63,7 @@ for table in ("small", "large", "lookup"):
 for sql in sorted(CASES.glob("*.sql")):
     ours = pa.ipc.open_stream(sql.with_suffix(".arrow").read_bytes()).read_all()
     try:
-        fault = difference(ours, pa.table(database.execute(sql.read_text()).arrow()))
+        fault = difference(ours, database.sql(sql.read_text()).to_arrow_table())
     except (duckdb.Error, pa.ArrowException) as error:
         fault = repr(error)
     if fault:

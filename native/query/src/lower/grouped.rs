@@ -147,14 +147,13 @@ impl Table {
                     .map(|(_, value)| value.clone())
             });
             let outside = extract(&value, &mut Vec::new(), |node| matches!(node.op, Op::Aggregate(_)));
-            if !outside.is_row_wise()
-                || outside
-                    .columns()
-                    .iter()
-                    .any(|(column, _)| self.plan.has(column) && !self.groups.iter().any(|key| key == column))
-            {
+            let is_loose = |column: &str| self.plan.has(column) && !self.groups.iter().any(|key| key == column);
+            let loose = outside.columns().into_iter().find(|(column, _)| is_loose(column));
+            if !outside.is_row_wise() || loose.is_some() {
+                let cause =
+                    loose.map_or("has a window".to_owned(), |(column, _)| format!("reads {column:?} row by row"));
                 bail!(
-                    "summarise needs one value for each group, but {name:?} gives one for each row; use an aggregate such as sum, mean or first"
+                    "summarise needs one value for each group, but {name:?} {cause}; use an aggregate such as sum, mean or first"
                 );
             }
             match earlier.iter_mut().find(|(other, _)| other == name) {

@@ -1,5 +1,6 @@
 //! The state of one aggregate for many groups.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListArray, Float64Array, Int64Array};
@@ -10,10 +11,36 @@ use ex_arrow_scan::{Result, bail};
 
 use super::fold::{self, Fold, WithFold, with_fold};
 
+/// The group of each row of a batch.
+pub struct Groups {
+    of_rows: Vec<u32>,
+    /// How many groups there are by now.
+    pub total: usize,
+    sizes: OnceCell<Vec<u32>>,
+}
+
+impl Groups {
+    pub fn new(of_rows: Vec<u32>, total: usize) -> Self {
+        Self { of_rows, total, sizes: OnceCell::new() }
+    }
+
+    /// The rows in each group, if the groups are few. All counts share them.
+    fn sizes(&self) -> Option<&[u32]> {
+        let count = || {
+            let mut sizes = vec![0; self.total];
+            match sizes.as_mut_slice() {
+                [only] => *only = self.of_rows.len() as u32,
+                sizes => self.of_rows.iter().for_each(|group| sizes[*group as usize] += 1),
+            }
+            sizes
+        };
+        (self.total <= self.of_rows.len() / 4).then(|| self.sizes.get_or_init(count).as_slice())
+    }
+}
+
 pub trait Accumulator: Send {
-    /// `groups` has the group of each row, and there are `total` groups by now. `values` are the
-    /// argument, or with `is_partial` what [`Self::take`] gave.
-    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, groups: &[u32], total: usize) -> Result<()>;
+    /// `values` are the argument, or with `is_partial` what [`Self::take`] gave.
+    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, groups: &Groups) -> Result<()>;
     /// The partial results of `total` groups. It starts again.
     fn take(&mut self, total: usize) -> Result<ArrayRef>;
     fn bytes(&self) -> usize;
@@ -60,7 +87,8 @@ fn each_present(values: Option<&ArrayRef>, rows: usize, visit: impl FnMut(usize)
 struct Count(Vec<i64>);
 
 impl Accumulator for Count {
-    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, groups: &[u32], total: usize) -> Result<()> {
+    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, batch: &Groups) -> Result<()> {
+        let (groups, total) = (batch.of_rows.as_slice(), batch.total);
         self.0.resize(total, 0);
         let counts = self.0.as_mut_slice();
         match values {
@@ -68,8 +96,10 @@ impl Accumulator for Count {
                 .iter()
                 .zip(partial.as_primitive::<Int64Type>().values())
                 .for_each(|(group, count)| counts[*group as usize] += count),
-            _ if total == 1 => {
-                counts[0] += (groups.len() - values.map_or(0, |values| values.logical_null_count())) as i64
+            _ if values.is_none_or(|values| values.logical_null_count() == 0)
+                && let Some(sizes) = batch.sizes() =>
+            {
+                counts.iter_mut().zip(sizes).for_each(|(count, size)| *count += i64::from(*size))
             }
             _ => each_present(values, groups.len(), |row| counts[groups[row] as usize] += 1),
         }
@@ -104,7 +134,8 @@ impl<F: Fold> Folding<F> {
 }
 
 impl<F: Fold> Accumulator for Folding<F> {
-    fn update(&mut self, array: Option<&ArrayRef>, _: bool, groups: &[u32], total: usize) -> Result<()> {
+    fn update(&mut self, array: Option<&ArrayRef>, _: bool, batch: &Groups) -> Result<()> {
+        let (groups, total) = (batch.of_rows.as_slice(), batch.total);
         let Some(array) = array else { bail!("an aggregate lacks its argument") };
         if !self.all_seen || array.logical_null_count() > 0 {
             self.track_seen(total);
@@ -154,7 +185,8 @@ fn moments(partial: &ArrayRef) -> &[[f64; 3]] {
 }
 
 impl Accumulator for Variance {
-    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, groups: &[u32], total: usize) -> Result<()> {
+    fn update(&mut self, values: Option<&ArrayRef>, is_partial: bool, batch: &Groups) -> Result<()> {
+        let (groups, total) = (batch.of_rows.as_slice(), batch.total);
         let Some(values) = values else { bail!("an aggregate lacks its argument") };
         self.0.resize(total, [0.0; 3]);
         let mut add = |group: usize, [more, other_mean, other_squares]: [f64; 3]| {

@@ -7,10 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use arrow::array::{Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use ex_arrow_scan::Result;
+use ex_arrow_scan::expr::Op;
+use ex_arrow_scan::format::BATCH_ROWS;
 use ex_arrow_scan::node::pool;
 use ex_arrow_scan::scanner::Scanner;
 use ex_arrow_scan::stream::Transform;
-use ex_arrow_scan::types::batch_of;
+use ex_arrow_scan::types::{batch_of, coded_batch_of};
 use parking_lot::Mutex;
 
 use super::Context;
@@ -40,6 +42,13 @@ pub fn in_rounds(mut round: impl FnMut() -> Result<Vec<RecordBatch>> + Send + 's
         }
         Ok(ready.pop_front())
     })
+}
+
+/// A large batch as ordinary ones.
+pub fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
+    (0..batch.num_rows())
+        .step_by(BATCH_ROWS)
+        .map(move |start| batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start)))
 }
 
 /// What the consumer of a flow will take.
@@ -90,7 +99,9 @@ impl Flow {
             is_small: false,
             source: Source::Scan(Box::new(scanner), None, need),
         };
-        flow.map(schema.clone(), move |batch| batch_of(schema.clone(), batch.columns().to_vec(), batch.num_rows()))
+        flow.map(schema.clone(), move |batch| {
+            coded_batch_of(schema.clone(), batch.columns().to_vec(), batch.num_rows())
+        })
     }
 
     /// Changes each batch by itself.
@@ -125,12 +136,37 @@ impl Flow {
     pub fn project(self, columns: Vec<Named>) -> Self {
         let schema = schema_of(&columns);
         self.map(schema.clone(), move |batch| {
-            batch_of(
-                schema.clone(),
-                columns.iter().map(|(_, value)| value.evaluate(&batch)).collect::<Result<_>>()?,
-                batch.num_rows(),
-            )
+            // A column that is only passed on stays as codes, if it came so.
+            let column = |(_, value): &Named| match &value.op {
+                Op::Column(name) if let Some(column) = batch.column_by_name(name) => Ok(column.clone()),
+                _ => value.evaluate(&batch),
+            };
+            coded_batch_of(schema.clone(), columns.iter().map(column).collect::<Result<_>>()?, batch.num_rows())
         })
+    }
+
+    fn runs_on_workers(&self) -> bool {
+        matches!(&self.source, Source::Scan(scanner, ..) if scanner.options.limit.is_none())
+    }
+
+    /// Lets later changes run in parallel, at the price of the rows' order.
+    pub fn parallel(self) -> Self {
+        if self.runs_on_workers() {
+            return self;
+        }
+        let (schema, context, is_small) = (self.schema.clone(), self.context.clone(), self.is_small);
+        Self { schema, context, is_small, source: Source::Parts(self.shared()) }
+    }
+
+    /// Shows each batch to `visit`, in any order.
+    pub fn each(self, visit: impl Fn(RecordBatch) -> Result<()> + Sync) -> Result<()> {
+        let all = |batches: &mut dyn Iterator<Item = Result<RecordBatch>>| {
+            for batch in batches {
+                visit(batch?)?;
+            }
+            Ok(())
+        };
+        if self.runs_on_workers() { all(&mut self.ordered()) } else { self.consume(all).map(drop) }
     }
 
     fn into_parts(self) -> Vec<Batches> {

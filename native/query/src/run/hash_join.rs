@@ -11,7 +11,7 @@ use arrow::datatypes::{FieldRef, SchemaRef};
 use ex_arrow_scan::Result;
 use ex_arrow_scan::format::BATCH_ROWS;
 use ex_arrow_scan::keys::{ABSENT, KeyTable, fill_nils};
-use ex_arrow_scan::node::simd::mask;
+use ex_arrow_scan::node::simd::{indices, mask};
 use ex_arrow_scan::types::batch_of;
 
 use super::context::Reservation;
@@ -109,6 +109,12 @@ pub fn hash_join(build: Build, probe: Flow, kind: Kind, keys: &JoinKeys, output:
         starts,
         _reservation: build.reservation,
     });
+    // Where a batch gives no more rows than it has, the scan's workers can join it themselves.
+    if kind.build == Alone::None && (table.starts.is_empty() || !kind.pairs) {
+        return Ok(probe.parallel().map(output.clone(), move |batch| {
+            Ok(concat_batches(&table.output, &table.clone().probe(batch)?.collect::<Result<Vec<_>>>()?)?)
+        }));
+    }
     let parts = probe.shared();
     let unfinished = Arc::new(AtomicUsize::new(parts.len()));
     let joined = |part: Batches| {
@@ -182,18 +188,18 @@ impl Table {
         let is_found = mask(&numbers, |number| number != ABSENT);
         let alone: Vec<u32> = match self.kind.probe {
             Alone::None => Vec::new(),
-            Alone::Matched => is_found.set_indices_u32().collect(),
-            Alone::Unmatched => (!&is_found).set_indices_u32().collect(),
+            Alone::Matched => indices(&is_found),
+            Alone::Unmatched => indices(&!&is_found),
         };
         let alone = (!alone.is_empty()).then(|| self.gather(None, Some((&batch, Some(alone)))));
         let pairs: Batches = if !self.kind.pairs {
             Box::new(std::iter::empty())
         } else if !self.starts.is_empty() {
-            self.many_pairs(batch, numbers, is_found.set_indices_u32().collect())
+            self.many_pairs(batch, numbers, indices(&is_found))
         } else if is_found.count_set_bits() == numbers.len() {
             Box::new(std::iter::once(self.gather(Some(numbers), Some((&batch, None)))))
         } else {
-            let found: Vec<u32> = is_found.set_indices_u32().collect();
+            let found: Vec<u32> = indices(&is_found);
             let numbers = found.iter().map(|row| numbers[*row as usize]).collect();
             Box::new(std::iter::once(self.gather(Some(numbers), Some((&batch, Some(found))))))
         };

@@ -13,7 +13,7 @@ use ex_arrow_scan::keys::{ABSENT, hashes};
 use ex_arrow_scan::node::memory::retained_bytes;
 use ex_arrow_scan::types::{batch_of, compact_batch};
 
-use super::accumulate::accumulator;
+use super::accumulate::{Groups, accumulator};
 use super::context::Context;
 use super::execute;
 use super::flow::{Batches, Flow, Need, lazily};
@@ -122,10 +122,9 @@ impl Join {
                         args: Vec::new(),
                         data_type: key.data_type.clone(),
                     })?;
-                    arrays
-                        .iter()
-                        .filter(|array| !array.is_empty())
-                        .try_for_each(|array| extreme.update(Some(array), false, &vec![0; array.len()], 1))?;
+                    arrays.iter().filter(|array| !array.is_empty()).try_for_each(|array| {
+                        extreme.update(Some(array), false, &Groups::new(vec![0; array.len()], 1))
+                    })?;
                     terms.push(Bound::predicate(
                         Op::Compare(comparison),
                         vec![key.clone(), Bound::literal(extreme.take(1)?)],

@@ -6,9 +6,9 @@ mod aggregate;
 mod context;
 mod flow;
 mod fold;
+mod grouper;
 mod hash_join;
 mod join;
-mod order;
 mod sort;
 mod spool;
 mod top;
@@ -24,13 +24,13 @@ use ex_arrow_scan::Result;
 use ex_arrow_scan::counters::Run;
 use ex_arrow_scan::error::guarded;
 use ex_arrow_scan::expr::Op;
-use ex_arrow_scan::format::BATCH_ROWS;
+
 use ex_arrow_scan::node::pool;
 use ex_arrow_scan::types::batch_of;
 use flow::{Batches, Flow, Need, lazily};
 use futures::StreamExt;
 use futures::stream::BoxStream;
-pub use order::sort_batch;
+pub use sort::sort_batch;
 use spool::Spool;
 
 use crate::Table;
@@ -73,10 +73,7 @@ fn execute(plan: Plan, context: &Context, need: Need) -> Result<Flow> {
         Node::Scan(scanner) => Flow::scan(schema, scanner, context, need),
         Node::Batch(batch) => {
             let batch = batch_of(schema.clone(), batch.columns().to_vec(), batch.num_rows())?;
-            let pieces = (0..batch.num_rows())
-                .step_by(BATCH_ROWS)
-                .map(move |start| Ok(batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start))));
-            Flow::of(schema, Box::new(pieces), context)
+            Flow::of(schema, Box::new(flow::slices(batch).map(Ok)), context)
         }
         Node::Project(columns) => input(need)?.project(columns),
         Node::Filter(terms) => {
@@ -106,7 +103,10 @@ fn execute(plan: Plan, context: &Context, need: Need) -> Result<Flow> {
                     );
                     Flow::of(schema, Box::new(std::iter::once(counts)), context)
                 }
-                None => aggregate::aggregate(execute(inputs.remove(0), context, Need::AllInAnyOrder)?, &keys, &values)?,
+                None => {
+                    inputs[0].rescan(keys.clone(), |options, keys| options.grouped_by = Some(keys))?;
+                    aggregate::aggregate(execute(inputs.remove(0), context, Need::AllInAnyOrder)?, &keys, &values)?
+                }
             }
         }
         Node::Window(keys, values) => {

@@ -1,7 +1,7 @@
 //! Batches kept for later: in memory while they fit, and otherwise in a spill file.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::fs::{File, Permissions};
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -39,9 +39,11 @@ impl SpillFile {
 
     fn with_file<T>(&self, act: impl FnOnce(&File) -> std::io::Result<T>) -> Result<T> {
         let directory = self.context.spill_dir.as_path();
-        let file = self
-            .file
-            .get_or_init(|| std::fs::create_dir_all(directory).and_then(|()| tempfile::tempfile_in(directory)));
+        let file = self.file.get_or_init(|| {
+            std::fs::create_dir_all(directory)?;
+            let file = tempfile::tempfile_in(directory)?;
+            file.set_permissions(Permissions::from_mode(0o600)).map(|()| file)
+        });
         let failed = |error: &std::io::Error| {
             invalid!(
                 "cannot spill to {}: {error}; choose another :spill_dir or raise :memory_limit",

@@ -8,7 +8,7 @@ use arrow::compute::{and_kleene, filter_record_batch, interleave, is_null, not, 
 use arrow::datatypes::DataType;
 
 use super::{Bound, Op, compare};
-use crate::types::repeat;
+use crate::types::{decoded, repeat};
 use crate::{Result, bail, invalid};
 
 /// A value for each row, or one value for all.
@@ -74,7 +74,7 @@ impl Bound {
         };
         match &self.op {
             Op::Column(name) => {
-                Ok(Value::rows(batch.column_by_name(name).ok_or_else(|| invalid!("unknown field {name:?}"))?.clone()))
+                decoded(batch.column_by_name(name).ok_or_else(|| invalid!("unknown field {name:?}"))?).map(Value::rows)
             }
             Op::Literal(value) => Ok(Value::scalar(value.clone())),
             Op::Child(name) => call(&|args| child(&args[0].array, name)),

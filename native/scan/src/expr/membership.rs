@@ -7,7 +7,7 @@ use arrow::compute::{or, sort};
 
 use super::{Comparison, Value, canonical_floats, compare};
 use crate::Result;
-use crate::keys::{ABSENT, KeyTable, extent, words_of};
+use crate::keys::{ABSENT, Bitmap, KeyTable, extent, words_of};
 use crate::node::simd::mask;
 
 /// Up to this many values, comparing with each is quicker than looking up.
@@ -19,11 +19,7 @@ const MAX_BITS: u64 = 64 << 20;
 
 enum Lookup {
     Each,
-    /// One bit for each integer from `least` on.
-    Bits {
-        least: i64,
-        bits: Vec<u64>,
-    },
+    Bits(Bitmap),
     Table(Box<KeyTable>),
 }
 
@@ -43,9 +39,7 @@ fn bitmap(values: &ArrayRef) -> Option<Lookup> {
     let words = words_of(values)?;
     let (least, most) = extent(words.iter().copied())?;
     let span = Some(most.abs_diff(least)).filter(|span| *span < MAX_BITS.min(BITS_PER_VALUE * words.len() as u64))?;
-    let mut bits = vec![0; span as usize / 64 + 1];
-    words.iter().map(|word| word.abs_diff(least) as usize).for_each(|place| bits[place / 64] |= 1 << (place % 64));
-    Some(Lookup::Bits { least, bits })
+    Some(Lookup::Bits(Bitmap::new(least, span, words.iter().copied())))
 }
 
 impl ValueSet {
@@ -67,12 +61,7 @@ impl ValueSet {
     pub(super) fn contains(&self, array: &ArrayRef) -> Result<ArrayRef> {
         let found = match &self.lookup {
             Lookup::Table(table) => mask(&table.find(&[canonical_floats(array)?])?, |number| number != ABSENT),
-            Lookup::Bits { least, bits } if let Some(words) = words_of(&canonical_floats(array)?) => {
-                mask(&words, |word| {
-                    let place = word.wrapping_sub(*least) as usize;
-                    bits.get(place / 64).is_some_and(|bits| bits >> (place % 64) & 1 == 1)
-                })
-            }
+            Lookup::Bits(bits) if let Some(words) = words_of(&canonical_floats(array)?) => bits.contains(&words),
             _ => {
                 let equals = |index| {
                     compare(Comparison::Eq, &Value::rows(array.clone()), &Value::scalar(self.values.slice(index, 1)))

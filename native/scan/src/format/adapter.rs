@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, new_null_array};
-use arrow::datatypes::{Field, Schema};
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
+use arrow::compute::take;
+use arrow::datatypes::{Field, Schema, SchemaRef};
 
 use super::{FileScan, POSITION, Request};
+use crate::node::simd;
 use crate::types::{Describe, batch_of, canonical, conform, fits, has_extra_fields, repeat};
 use crate::{Result, bail, invalid};
 
@@ -81,17 +83,34 @@ impl Adapter {
     pub fn finish(&self, arrays: &[ArrayRef], rows: usize) -> Result<RecordBatch> {
         let request = &self.request;
         let indices = self.file_columns();
-        let column = |(field, source): (&Arc<Field>, &Source)| match source {
-            Source::File(index) => conform_column(&arrays[indices.partition_point(|other| other < index)], field),
-            Source::Constant(value) => repeat(value, rows),
-            Source::Position => Err(invalid!("only Parquet files give row positions")),
+        // Each column stays as the file has it until a term reads it, so that dropped rows are not converted.
+        let stored = |source: &Source| match source {
+            Source::File(index) => Some(arrays[indices.partition_point(|other| other < index)].clone()),
+            _ => None,
         };
-        let columns = request.columns.fields().iter().zip(&self.sources).map(column).collect::<Result<_>>()?;
-        let mut batch = batch_of(request.columns.clone(), columns, rows)?;
+        let (mut columns, mut rows): (Vec<Option<ArrayRef>>, usize) = (self.sources.iter().map(stored).collect(), rows);
+        let select = |schema: &SchemaRef, columns: &mut [Option<ArrayRef>], rows: usize| {
+            let mut column = |place: usize| match (&mut columns[place], &self.sources[place]) {
+                (Some(array), _) => {
+                    conform_column(array, request.columns.field(place)).inspect(|done| *array = done.clone())
+                }
+                (None, Source::Constant(value)) => repeat(value, rows),
+                _ => Err(invalid!("only Parquet files give row positions")),
+            };
+            let places = schema.fields().iter().filter_map(|field| request.place(field.name()));
+            batch_of(schema.clone(), places.map(&mut column).collect::<Result<_>>()?, rows)
+        };
         for conjunct in &request.conjuncts {
-            batch = conjunct.expr.filter(&batch)?;
+            let passed = conjunct.expr.matches(&select(&conjunct.schema, &mut columns, rows)?)?;
+            if passed.count_set_bits() < rows {
+                let kept = UInt32Array::from(simd::indices(&passed));
+                for array in columns.iter_mut().flatten() {
+                    *array = take(array, &kept, None)?;
+                }
+                rows = kept.len();
+            }
         }
-        batch_of(request.output.clone(), batch.columns()[..request.output.fields().len()].to_vec(), batch.num_rows())
+        select(&request.output, &mut columns, rows)
     }
 }
 

@@ -71,6 +71,8 @@ pub struct FileScan {
     pub request: Arc<Request>,
     /// The fragment's place in the dataset.
     pub index: usize,
+    /// Its first rows are the scan's first, and may be all that the consumer wants.
+    pub is_first: bool,
     pub file: File,
 }
 

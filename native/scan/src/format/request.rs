@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 
 use crate::Result;
 use crate::dataset::Dataset;
-use crate::expr::Bound;
+use crate::expr::{Bound, Op};
 use crate::types::field_named;
 
 /// A column that Parquet scans can give on request: each row's position in its file.
@@ -49,6 +49,24 @@ impl Conjunct {
     }
 }
 
+/// Makes one term of those that test the same column, such as the two ends of a range. Narrowing
+/// the rows between them would cost more than it saves.
+fn joined_by_column(filter: Vec<Bound>) -> Vec<Bound> {
+    let (mut terms, mut places) = (Vec::<Vec<Bound>>::new(), HashMap::<String, usize>::new());
+    for term in filter {
+        let place = match term.columns().as_slice() {
+            [(name, _)] if !term.is_fallible() => *places.entry_ref(*name).or_insert(terms.len()),
+            _ => terms.len(),
+        };
+        match terms.get_mut(place) {
+            Some(others) => others.push(term),
+            None => terms.push(vec![term]),
+        }
+    }
+    let join = |mut all: Vec<Bound>| if all.len() == 1 { all.remove(0) } else { Bound::predicate(Op::And, all) };
+    terms.into_iter().map(join).collect()
+}
+
 /// A term that a query tightens while the scan runs. The scan may ignore it.
 #[derive(Default)]
 pub struct LiveFilter(RwLock<Option<Arc<Conjunct>>>);
@@ -72,6 +90,8 @@ pub struct Request {
     pub conjuncts: Vec<Arc<Conjunct>>,
     /// It reads only output columns.
     pub live_filter: Option<Arc<LiveFilter>>,
+    /// See [`crate::scanner::ScanOptions::grouped_by`].
+    pub grouped_by: Option<Vec<String>>,
     /// No more rows than this are wanted, from all files together.
     pub limit: Option<u64>,
     /// The user asked for all columns, without naming them.
@@ -95,7 +115,7 @@ impl Request {
         crate::types::check_unique(output.fields())?;
         let mut places: HashMap<String, usize> =
             fields.iter().enumerate().map(|(place, field)| (field.name().clone(), place)).collect();
-        let conjuncts: Vec<_> = filter.into_iter().map(Conjunct::new).collect();
+        let conjuncts: Vec<_> = joined_by_column(filter).into_iter().map(Conjunct::new).collect();
         for field in conjuncts.iter().flat_map(|conjunct| conjunct.schema.fields()) {
             places.entry_ref(field.name().as_str()).or_insert_with(|| {
                 fields.push(field.clone());
@@ -109,6 +129,7 @@ impl Request {
             columns,
             conjuncts,
             live_filter: None,
+            grouped_by: None,
             limit: None,
             all_columns: names.is_none(),
             places,

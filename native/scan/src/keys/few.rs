@@ -1,82 +1,96 @@
 //! A shortcut for batches with few distinct keys, which are then looked up once each. Values that
 //! came from one dictionary entry have the same bits, so it never reads their text.
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::datatypes::DataType;
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
+use arrow::compute::take_arrays;
+use arrow::datatypes::{DataType, UInt32Type};
 
 use super::{ABSENT, fill_nils, words_of};
+use crate::Result;
+use crate::node::simd::vectorized;
 
 const FEW: usize = 512;
 const SLOTS: usize = 8 * FEW;
 
 /// Rows with one code have equal keys. Equal keys may have several codes.
 pub struct Codes {
-    pub codes: Vec<u32>,
-    /// The first row with each code.
-    pub firsts: Vec<u32>,
+    codes: Vec<u32>,
+    /// Every code is below it.
+    bound: usize,
 }
 
 impl Codes {
     /// None if there are too many, or if the table would be as quick.
     pub fn of(keys: &[ArrayRef]) -> Option<Self> {
-        if keys[0].len() <= 2 * FEW || (keys.len() == 1 && keys[0].data_type().is_primitive()) {
+        let rows = keys[0].len();
+        if rows <= 2 * FEW || (keys.len() == 1 && keys[0].data_type().is_primitive()) {
             return None;
         }
         keys[1..].iter().try_fold(Self::of_column(&keys[0])?, |mut all, key| {
-            let next = Self::of_column(key)?;
-            let width = next.firsts.len() as u32;
-            all.codes.iter_mut().zip(&next.codes).for_each(|(code, next)| *code = *code * width + next);
-            Self::renumbered(all.codes, all.firsts.len() * next.firsts.len())
+            let next = Self::of_column(key).filter(|next| all.bound * next.bound <= rows)?;
+            let pairs = all.codes.iter_mut().zip(&next.codes);
+            vectorized(
+                #[inline(always)]
+                || pairs.for_each(|(code, other)| *code = *code * next.bound as u32 + other),
+            );
+            Some(Self { bound: all.bound * next.bound, ..all })
         })
+    }
+
+    /// Gives each row the number that `look_up` gives to one row with its code. It takes those
+    /// rows' keys and places.
+    pub fn numbers(
+        mut self,
+        keys: &[ArrayRef],
+        look_up: impl FnOnce(&[ArrayRef], &[u32]) -> Result<Vec<u32>>,
+    ) -> Result<Vec<u32>> {
+        let mut by_code = vec![ABSENT; self.bound];
+        self.codes.iter().zip(0..).for_each(|(code, row)| by_code[*code as usize] = row);
+        let rows = UInt32Array::from_iter_values(by_code.iter().copied().filter(|row| *row != ABSENT));
+        let numbers = look_up(&take_arrays(keys, &rows, None)?, rows.values())?;
+        by_code.iter_mut().filter(|row| **row != ABSENT).zip(numbers).for_each(|(slot, number)| *slot = number);
+        self.codes.iter_mut().for_each(|code| *code = by_code[*code as usize]);
+        Ok(self.codes)
     }
 
     fn of_column(key: &ArrayRef) -> Option<Self> {
         let wide = |bits: u128| bits as u64 ^ ((bits >> 64) as u64).rotate_left(29);
         let mut found = match key.data_type() {
+            DataType::Dictionary(..) => key
+                .as_dictionary_opt::<UInt32Type>()
+                .map(|coded| Self { codes: coded.keys().values().to_vec(), bound: coded.values().len() }),
             DataType::Utf8View => Self::of_values(key.as_string_view().views(), wide),
             DataType::BinaryView => Self::of_values(key.as_binary_view().views(), wide),
             _ => Self::of_values(&words_of(key)?, |word| word as u64),
         }?;
-        if key.null_count() == 0 {
-            return Some(found);
+        if key.null_count() > 0 {
+            // A nil may have the bits of any value.
+            fill_nils(&mut found.codes, key.nulls(), found.bound as u32);
+            found.bound += 1;
         }
-        // A nil may have the bits of any value.
-        fill_nils(&mut found.codes, key.nulls(), found.firsts.len() as u32);
-        Self::renumbered(found.codes, found.firsts.len() + 1)
+        Some(found)
     }
 
-    /// Makes codes below `bound` dense.
-    fn renumbered(mut codes: Vec<u32>, bound: usize) -> Option<Self> {
-        let (mut dense, mut firsts) = (vec![ABSENT; bound], Vec::new());
-        for (row, code) in codes.iter_mut().enumerate() {
-            let slot = &mut dense[*code as usize];
-            if *slot == ABSENT {
-                *slot = (firsts.len() < FEW).then_some(firsts.len() as u32)?;
-                firsts.push(row as u32);
-            }
-            *code = *slot;
-        }
-        Some(Self { codes, firsts })
-    }
-
-    fn of_values<T: Copy + PartialEq + Default>(values: &[T], fold: impl Fn(T) -> u64) -> Option<Self> {
-        let (mut slots, mut firsts) = (vec![(T::default(), ABSENT); SLOTS], Vec::new());
-        let (slots, mut codes) = (&mut slots[..SLOTS], vec![0; values.len()]);
-        for (row, (value, code)) in values.iter().zip(&mut codes).enumerate() {
+    fn of_values<T: Copy + PartialEq>(values: &[T], fold: impl Fn(T) -> u64) -> Option<Self> {
+        // A slot holds a code plus one. `known` starts with a filler for the empty slots.
+        let (mut slots, mut known) = ([0u16; SLOTS], Vec::with_capacity(FEW + 1));
+        known.push(*values.first()?);
+        let mut codes = vec![0; values.len()];
+        for (value, code) in values.iter().zip(&mut codes) {
             let bits = fold(*value);
             let mut place = ((bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize;
-            while slots[place].0 != *value || slots[place].1 == ABSENT {
-                if slots[place].1 != ABSENT {
+            while known[usize::from(slots[place])] != *value || slots[place] == 0 {
+                if slots[place] != 0 {
                     place = (place + 1) % SLOTS;
-                } else if firsts.len() < FEW {
-                    slots[place] = (*value, firsts.len() as u32);
-                    firsts.push(row as u32);
+                } else if known.len() <= FEW {
+                    slots[place] = known.len() as u16;
+                    known.push(*value);
                 } else {
                     return None;
                 }
             }
-            *code = slots[place].1;
+            *code = u32::from(slots[place]) - 1;
         }
-        Some(Self { codes, firsts })
+        Some(Self { codes, bound: known.len() - 1 })
     }
 }

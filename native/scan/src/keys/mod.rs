@@ -1,24 +1,26 @@
 //! Numbers the distinct keys of rows, for `in`, groups and joins. Floats must be canonical, and
 //! nil is a key like any other.
 
+mod bitmap;
 mod few;
 mod strings;
 mod words;
 
 use std::hash::BuildHasher;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
-use arrow::compute::take_arrays;
+
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, Rows, SortField};
+pub use bitmap::Bitmap;
 use few::Codes;
 use strings::Strings;
 use words::Words;
 pub use words::extent;
 
 use crate::Result;
-use crate::types::native_values;
+use crate::types::{decoded, native_values};
 
 /// Stands for a key that the table does not have.
 pub const ABSENT: u32 = u32::MAX;
@@ -49,6 +51,7 @@ pub fn words_of(array: &dyn Array) -> Option<ScalarBuffer<i64>> {
 impl Encoded {
     /// Also gives the nil rows, unless the form has a spelling for them.
     fn of(keys: &[ArrayRef]) -> Result<(Self, Option<NullBuffer>)> {
+        let keys = &keys.iter().map(decoded).collect::<Result<Vec<_>>>()?[..];
         let nulls = keys[0].nulls().filter(|nulls| nulls.null_count() > 0).cloned();
         Ok(match keys {
             [key] if let Some(words) = words_of(key) => (Self::Words(words), nulls),
@@ -114,10 +117,14 @@ impl Counter<'_> {
 impl KeyTable {
     /// Numbers are dense and start at zero.
     pub fn intern(&mut self, keys: &[ArrayRef]) -> Result<Interned> {
-        let Some(Codes { mut codes, firsts }) = Codes::of(keys) else { return self.intern_each(keys) };
-        let few = self.intern_each(&take_arrays(keys, &UInt32Array::from(firsts.clone()), None)?)?;
-        codes.iter_mut().for_each(|code| *code = few.numbers[*code as usize]);
-        Ok(Interned { numbers: codes, firsts: few.firsts.iter().map(|code| firsts[*code as usize]).collect() })
+        let Some(codes) = Codes::of(keys) else { return self.intern_each(keys) };
+        let mut firsts = Vec::new();
+        let numbers = codes.numbers(keys, |few, rows| {
+            let interned = self.intern_each(few)?;
+            firsts = interned.firsts.iter().map(|place| rows[*place as usize]).collect();
+            Ok(interned.numbers)
+        })?;
+        Ok(Interned { numbers, firsts })
     }
 
     fn intern_each(&mut self, keys: &[ArrayRef]) -> Result<Interned> {
@@ -145,10 +152,7 @@ impl KeyTable {
 
     /// Each row's number, or [`ABSENT`].
     pub fn find(&self, keys: &[ArrayRef]) -> Result<Vec<u32>> {
-        let Some(Codes { mut codes, firsts }) = Codes::of(keys) else { return self.find_each(keys) };
-        let few = self.find_each(&take_arrays(keys, &UInt32Array::from(firsts), None)?)?;
-        codes.iter_mut().for_each(|code| *code = few[*code as usize]);
-        Ok(codes)
+        Codes::of(keys).map_or_else(|| self.find_each(keys), |codes| codes.numbers(keys, |few, _| self.find_each(few)))
     }
 
     fn find_each(&self, keys: &[ArrayRef]) -> Result<Vec<u32>> {

@@ -1,9 +1,11 @@
 //! Keys of up to 64 bits: an array if they are close together, and otherwise a hash table.
 
+use std::sync::OnceLock;
+
 use hashbrown::HashMap;
 
-use super::{ABSENT, Counter};
-use crate::node::simd::vectorized;
+use super::{ABSENT, Bitmap, Counter};
+use crate::node::simd::{indices, mask, vectorized};
 
 /// The array is begun with at most this many slots for each key, and given up at twice that.
 const SLOTS_PER_KEY: u64 = 16;
@@ -16,6 +18,8 @@ pub struct Words {
     slots: Vec<u32>,
     base: i64,
     hashed: HashMap<i64, u32>,
+    /// Which slots are filled, if they are few of many. It fits in a cache that the slots do not.
+    filled: OnceLock<Option<Bitmap>>,
 }
 
 /// The least and the greatest.
@@ -39,6 +43,7 @@ impl Words {
         ) else {
             return;
         };
+        self.filled.take();
         self.make_room(extent, u64::from(*counter.count) + numbers.len() as u64);
         if self.slots.is_empty() {
             return words
@@ -88,7 +93,18 @@ impl Words {
         if slots.is_empty() {
             return words.iter().map(|word| *self.hashed.get(word).unwrap_or(&ABSENT)).collect();
         }
-        words.iter().map(|word| *slots.get(word.wrapping_sub(base) as usize).unwrap_or(&ABSENT)).collect()
+        let slot = |word: i64| *slots.get(word.wrapping_sub(base) as usize).unwrap_or(&ABSENT);
+        let filled = self.filled.get_or_init(|| {
+            let is_filled = Some(slots)
+                .filter(|slots| slots.len() > 256 << 10)
+                .map(|slots| mask(slots, |number| number != ABSENT))?;
+            let words = is_filled.set_indices().map(|place| base.wrapping_add(place as i64));
+            (is_filled.count_set_bits() < slots.len() / 2).then(|| Bitmap::new(base, slots.len() as u64, words))
+        });
+        let Some(filled) = filled else { return words.iter().map(|word| slot(*word)).collect() };
+        let mut numbers = vec![ABSENT; words.len()];
+        indices(&filled.contains(words)).into_iter().for_each(|row| numbers[row as usize] = slot(words[row as usize]));
+        numbers
     }
 
     pub fn is_narrow(&self, keys: usize) -> bool {

@@ -26,6 +26,8 @@ pub fn on_idle(task: fn()) {
     IDLE_TASK.get_or_init(|| task);
 }
 
+static BUSY: AtomicUsize = AtomicUsize::new(0);
+
 static WORKERS: Lazy<Sender<Task>> = Lazy::new(|| {
     let (sender, receiver) = crossbeam_channel::unbounded::<Task>();
     for _ in 0..settings().threads {
@@ -36,7 +38,9 @@ static WORKERS: Lazy<Sender<Task>> = Lazy::new(|| {
                 receiver.recv()
             };
             while let Ok(task) = receiver.recv_timeout(IDLE_AFTER).or_else(|_| idle()) {
+                BUSY.fetch_add(1, Relaxed);
                 let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(task));
+                BUSY.fetch_sub(1, Relaxed);
             }
         };
         thread("ex_arrow_scan").spawn(serve).expect("a worker thread starts");
@@ -63,6 +67,11 @@ pub fn spawn(task: impl FnOnce() + Send + 'static) {
 /// True when no task is waiting for a worker.
 pub fn is_idle() -> bool {
     WORKERS.is_empty()
+}
+
+/// How many workers have nothing to do.
+pub fn spare() -> usize {
+    settings().threads.saturating_sub(BUSY.load(Relaxed) + WORKERS.len())
 }
 
 /// Runs a task that may wait for the network, the disk or the workers.

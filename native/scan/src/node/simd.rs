@@ -45,3 +45,49 @@ pub fn mask<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> BooleanBuffer {
     );
     BooleanBuffer::new(Buffer::from_vec(words), 0, values.len())
 }
+
+/// The places of the set bits.
+pub fn indices(bits: &BooleanBuffer) -> Vec<u32> {
+    let count = vectorized(
+        #[inline(always)]
+        || bits.count_set_bits(),
+    );
+    if count * 256 < bits.len() {
+        return bits.set_indices_u32().collect();
+    }
+    let mut places = vec![0; count + 64];
+    vectorized(
+        #[inline(always)]
+        || {
+            let mut done = 0;
+            for (mut word, base) in bits.bit_chunks().iter_padded().zip((0u32..).step_by(64)) {
+                let (slots, set) = (&mut places[done..done + 64], word.count_ones() as usize);
+                done += set;
+                if set == 64 {
+                    slots.iter_mut().zip(base..).for_each(|(slot, place)| *slot = place);
+                    continue;
+                }
+                // Eight at a time, since a branch for each bit would be mispredicted. The surplus is overwritten.
+                for eight in &mut slots.as_chunks_mut::<8>().0[..set.div_ceil(8).max(1)] {
+                    for slot in eight {
+                        *slot = base + word.trailing_zeros();
+                        word &= word.wrapping_sub(1);
+                    }
+                }
+            }
+        },
+    );
+    places.truncate(count);
+    places
+}
+
+/// Asks the CPU to load `values[index]`, if there is one, into its cache.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T], index: usize) {
+    let _address = values.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever its address, and every x86-64 CPU has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast())
+    };
+}

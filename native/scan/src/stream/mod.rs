@@ -108,9 +108,10 @@ impl Shared {
         let mut schedule = self.schedule.lock();
         schedule.arrive();
         let mut waker = None;
-        while let Some(mut ticket) =
-            schedule.take(|index| Box::new(OpenFile { request: self.request.clone(), run: self.run.clone(), index }))
-        {
+        let open = |index, is_first| {
+            Box::new(OpenFile { request: self.request.clone(), run: self.run.clone(), index, is_first }) as _
+        };
+        while let Some(mut ticket) = schedule.take(open) {
             self.hire(&mut schedule);
             drop(schedule);
             waker.take().into_iter().for_each(std::task::Waker::wake);
@@ -149,6 +150,7 @@ struct OpenFile {
     request: Arc<Request>,
     run: Arc<Run>,
     index: usize,
+    is_first: bool,
 }
 
 impl Work for OpenFile {
@@ -156,6 +158,11 @@ impl Work for OpenFile {
         let dataset = &self.request.dataset;
         let file = dataset.storage.open(&dataset.fragments[self.index].path, &self.run)?;
         self.run.counters.fragments_scanned.add(1);
-        Ok(Step::Become(dataset.format.scan(FileScan { request: self.request.clone(), index: self.index, file })?))
+        Ok(Step::Become(dataset.format.scan(FileScan {
+            request: self.request.clone(),
+            index: self.index,
+            is_first: self.is_first,
+            file,
+        })?))
     }
 }

@@ -13,10 +13,10 @@ use crate::scanner::Scanner;
 use crate::work::{Step, Work};
 
 const MAX_SLOTS: usize = 256;
-/// Waking the consumer costs more than decoding a small file, so small batches are gathered
+/// A scheduler that is woken spins for a while on a core that a worker wants, so batches are gathered
 /// until there is this much, or the consumer has waited this long.
-const WAKE_BYTES: usize = 1 << 20;
-const WAKE_DELAY: Duration = Duration::from_micros(1000);
+const WAKE_BYTES: usize = 8 << 20;
+const WAKE_DELAY: Duration = Duration::from_millis(4);
 
 /// A piece of work and the rows that it has given, at their place in the scan's order.
 struct Slot {
@@ -45,6 +45,8 @@ pub(super) struct Schedule {
     pub is_eager: bool,
     pub is_ordered: bool,
     is_remote: bool,
+    /// The first step gives rows, so nothing else is begun that would take a core from it.
+    hurries_first: bool,
     slots: VecDeque<Slot>,
     next_id: u64,
     selected: Arc<[usize]>,
@@ -73,6 +75,7 @@ impl Schedule {
             is_eager: false,
             is_ordered: true,
             is_remote,
+            hurries_first: !is_remote && scanner.options.filter.is_empty(),
             slots: VecDeque::new(),
             next_id: 0,
             selected: scanner.selected.clone(),
@@ -163,7 +166,11 @@ impl Schedule {
     }
 
     fn has_room(&self) -> bool {
-        let budget = if self.is_eager { self.readahead } else { self.readahead.min((16 << 20) << self.delivered) };
+        let budget = match self.delivered {
+            _ if self.is_eager => self.readahead,
+            0 if self.hurries_first => 0,
+            delivered => self.readahead.min((16 << 20) << delivered),
+        };
         // Paused streams may hold the node's whole share. Idle workers still serve a waiting consumer.
         let node_allows =
             !memory::is_short() || (self.waiting.is_some() && self.charge.bytes() < 16 << 20 && pool::is_idle());
@@ -204,12 +211,13 @@ impl Schedule {
         self.hired -= 1;
     }
 
-    pub fn take(&mut self, open: impl FnOnce(usize) -> Box<dyn Work>) -> Option<Ticket> {
+    /// `open` takes a fragment, and whether a consumer waits for its very first rows.
+    pub fn take(&mut self, open: impl FnOnce(usize, bool) -> Box<dyn Work>) -> Option<Ticket> {
         let place = self.runnable().next().filter(|_| self.running < self.width)?;
         if place == self.slots.len() {
             let fragment = self.selected[self.opened];
             self.opened += 1;
-            let slot = self.slot(fragment, open(fragment));
+            let slot = self.slot(fragment, open(fragment, self.opened == 1 && !self.is_eager));
             self.slots.push_back(slot);
         }
         self.running += 1;

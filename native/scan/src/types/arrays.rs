@@ -7,7 +7,7 @@ use arrow::array::{
 };
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::take;
-use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType, SchemaRef};
+use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType, FieldRef, Schema, SchemaRef};
 
 use crate::Result;
 
@@ -69,6 +69,23 @@ macro_rules! with_native {
 /// A batch that may have no columns.
 pub fn batch_of(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     Ok(RecordBatch::try_new_with_options(schema, columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+}
+
+/// Like [`batch_of`], where a column may be dictionary codes for its field's values.
+pub fn coded_batch_of(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    if columns.iter().all(|column| column.as_any_dictionary_opt().is_none()) {
+        return batch_of(schema, columns, rows);
+    }
+    let field =
+        |(field, column): (&FieldRef, &ArrayRef)| field.as_ref().clone().with_data_type(column.data_type().clone());
+    batch_of(Arc::new(Schema::new(schema.fields().iter().zip(&columns).map(field).collect::<Vec<_>>())), columns, rows)
+}
+
+/// The values that dictionary codes stand for. Any other array stays as it is.
+pub fn decoded(array: &ArrayRef) -> Result<ArrayRef> {
+    Ok(array
+        .as_any_dictionary_opt()
+        .map_or_else(|| Ok(array.clone()), |coded| take(coded.values(), coded.keys(), None))?)
 }
 
 /// The values of a fixed-width array, whatever they mean.

@@ -5,12 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt64Array};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::FilePlan;
 use super::flat::FlatColumn;
 use super::footer::chunk_range;
 use super::general::GeneralColumn;
 use super::pages::Pages;
+use super::window::Window;
 use crate::format::Source;
 use crate::format::adapter::conform_column;
 use crate::storage::File;
@@ -31,12 +33,13 @@ pub struct Columns {
     pub plan: Arc<FilePlan>,
     pub group: usize,
     file: File,
-    readers: Vec<Reader>,
+    /// Locked so that columns can be decoded side by side.
+    readers: Vec<Mutex<Reader>>,
 }
 
 impl Columns {
     pub fn new(plan: Arc<FilePlan>, group: usize) -> Self {
-        let readers = plan.adapter.sources.iter().map(|_| Reader::Unopened).collect();
+        let readers = plan.adapter.sources.iter().map(|_| Mutex::new(Reader::Unopened)).collect();
         Self { file: plan.file.clone(), plan, group, readers }
     }
 
@@ -51,7 +54,7 @@ impl Columns {
     /// The bytes in the file of the chunks of `places` that are not open yet.
     pub fn unopened_ranges(&self, places: impl Iterator<Item = usize>) -> Vec<Range<u64>> {
         let leaves = places
-            .filter(|place| matches!(self.readers[*place], Reader::Unopened))
+            .filter(|place| matches!(*self.readers[*place].lock(), Reader::Unopened))
             .flat_map(|place| self.leaves(place));
         leaves.map(|leaf| chunk_range(self.plan.footer.chunk(self.group, leaf))).collect()
     }
@@ -81,16 +84,18 @@ impl Columns {
     }
 
     /// The column's reader, if it is one that can give dictionary codes.
-    pub fn flat(&mut self, place: usize) -> Result<Option<&mut FlatColumn>> {
-        if let (Reader::Unopened, Source::File(column)) = (&self.readers[place], &self.plan.adapter.sources[place]) {
+    pub fn flat(&self, place: usize) -> Result<Option<MappedMutexGuard<'_, FlatColumn>>> {
+        let mut reader = self.readers[place].lock();
+        if let (Reader::Unopened, Source::File(column)) = (&*reader, &self.plan.adapter.sources[place]) {
             let data_type = self.plan.footer.layout.schema.field(*column).data_type();
             let pages = (!data_type.is_nested())
                 .then(|| Pages::new(&self.file, &self.plan.footer, self.group, self.leaves(place).start))
                 .transpose()?;
             let flat = pages.map(|pages| FlatColumn::new(pages, data_type)).transpose()?.flatten();
-            self.readers[place] = flat.map_or(Reader::General(None), |flat| Reader::Flat(Box::new(flat)));
+            *reader = flat.map_or(Reader::General(None), |flat| Reader::Flat(Box::new(flat)));
         }
-        Ok(if let Reader::Flat(flat) = &mut self.readers[place] { Some(flat) } else { None })
+        Ok(MutexGuard::try_map(reader, |reader| if let Reader::Flat(flat) = reader { Some(&mut **flat) } else { None })
+            .ok())
     }
 
     /// Gives values as the file has them the dataset's type.
@@ -98,14 +103,9 @@ impl Columns {
         conform_column(array, self.plan.adapter.request.columns.field(place))
     }
 
-    /// `picks` count from `rows.start`. `later` are the rows that may be asked for after these.
-    pub fn read(
-        &mut self,
-        place: usize,
-        rows: &Range<usize>,
-        picks: Option<&[u32]>,
-        later: &VecDeque<Range<usize>>,
-    ) -> Result<ArrayRef> {
+    /// `later` are the rows that may be asked for after these.
+    pub fn read(&self, place: usize, window: &Window, later: &VecDeque<Range<usize>>) -> Result<ArrayRef> {
+        let (rows, picks) = (&window.rows, window.picks.as_deref());
         let column = match &self.plan.adapter.sources[place] {
             Source::File(column) => *column,
             Source::Constant(value) => return repeat(value, picks.map_or(rows.len(), <[u32]>::len)),
@@ -118,22 +118,21 @@ impl Columns {
                 return Ok(Arc::new(UInt64Array::from(positions)));
             }
         };
-        let mut decode = || {
-            if let Some(flat) = self.flat(place)? {
-                return flat.read(rows, picks);
+        let decode = || {
+            if let Some(mut flat) = self.flat(place)? {
+                return flat.read(rows, picks, window.may_be_last);
             }
-            if !matches!(self.readers[place], Reader::General(Some(_))) {
+            let mut reader = self.readers[place].lock();
+            if !matches!(*reader, Reader::General(Some(_))) {
                 let ranges = std::iter::once(rows).chain(later).cloned().collect();
                 let batch_rows = rows.len().max(
                     64 >> crate::types::fixed_bytes(self.plan.schema.field(column).data_type()).div_ceil(4096).min(6),
                 );
                 let general =
                     GeneralColumn::new(&self.file, &self.plan.footer, self.group, column, ranges, batch_rows)?;
-                self.readers[place] = Reader::General(Some(Box::new(general)));
+                *reader = Reader::General(Some(Box::new(general)));
             }
-            let Reader::General(Some(general)) = &mut self.readers[place] else {
-                unreachable!("it has just been opened")
-            };
+            let Reader::General(Some(general)) = &mut *reader else { unreachable!("it has just been opened") };
             let array = general.read(rows, picks)?;
             let is_renamed = !Arc::ptr_eq(&self.plan.schema, &self.plan.footer.layout.schema);
             if is_renamed { relabel(&array, self.plan.schema.field(column).data_type()) } else { Ok(array) }
@@ -143,7 +142,7 @@ impl Columns {
     }
 
     pub fn held_bytes(&self) -> usize {
-        let held = |(place, reader): (usize, &Reader)| match reader {
+        let held = |(place, reader): (usize, &Mutex<Reader>)| match &*reader.lock() {
             Reader::Flat(flat) => flat.held_bytes(),
             Reader::General(Some(_)) => self
                 .leaves(place)
@@ -156,7 +155,7 @@ impl Columns {
 
     pub fn shed(&mut self) {
         for reader in &mut self.readers {
-            if let Reader::Flat(flat) = reader {
+            if let Reader::Flat(flat) = reader.get_mut() {
                 flat.shed();
             }
         }

@@ -25,6 +25,8 @@ enum Content {
 struct LoadedPage {
     content: Content,
     bytes: usize,
+    /// The rows that can be read. Fewer than all if only its start was decompressed.
+    rows: usize,
     /// Absent when no row is nil.
     valid: Option<BooleanBuffer>,
     /// A row of the page, and how many values come before it.
@@ -127,7 +129,7 @@ impl FlatColumn {
         }
         let header =
             self.pages.dictionary()?.ok_or_else(|| invalid!("a page refers to a dictionary that its column lacks"))?;
-        let (mut page, count) = (PlainPage::new(self.pages.load(&header)?), header.values as usize);
+        let (mut page, count) = (PlainPage::new(self.pages.load(&header, None)?), header.values as usize);
         let mut values = values_for(self.pages.chunk().column_descr(), &self.data_type)
             .filter(|_| count <= page.bytes.len() * 8)
             .ok_or_else(damaged)?;
@@ -137,8 +139,21 @@ impl FlatColumn {
         Ok(self.dictionary.insert(values.finish(None)?).clone())
     }
 
-    fn load(&mut self, header: &PageHeader) -> Result<LoadedPage> {
-        let (bytes, rows) = (self.pages.load(header)?, header.values as usize);
+    /// Decompresses about enough of a large page for its first `rows`. Whatever goes wrong here is
+    /// met again, and reported, when the whole page is loaded instead.
+    fn load_start(&mut self, header: &PageHeader, rows: usize) -> Option<LoadedPage> {
+        let part = header.plain_bytes / header.values as usize * (rows + rows / 8) + (32 << 10);
+        let pays =
+            header.encoding == Encoding::PLAIN && part < header.plain_bytes / 4 * 3 && self.pages.may_load_part();
+        let mut page = pays.then(|| self.load(header, Some(part)).ok())??;
+        if let Content::Plain(plain) = &page.content {
+            page.rows = self.values.count_in(&plain.bytes);
+        }
+        (page.rows >= rows).then_some(page)
+    }
+
+    fn load(&mut self, header: &PageHeader, part: Option<usize>) -> Result<LoadedPage> {
+        let (bytes, rows) = (self.pages.load(header, part)?, header.values as usize);
         let is_optional = self.pages.chunk().column_descr().max_def_level() > 0;
         let (levels, values) = match header.kind {
             PageKind::DataV2 { definition_bytes, repetition_bytes, .. } => {
@@ -168,7 +183,7 @@ impl FlatColumn {
             }
             other => bail!("a page has the encoding {other}, which its column chunk does not list"),
         };
-        Ok(LoadedPage { content, bytes: bytes.len(), valid, mark: (0, 0) })
+        Ok(LoadedPage { content, bytes: bytes.len(), rows, valid, mark: (0, 0) })
     }
 
     /// Calls `visit` with each page that holds a wanted value, and gives the nils among the rows.
@@ -177,6 +192,7 @@ impl FlatColumn {
         &mut self,
         rows: &Range<usize>,
         mut picks: Option<&[u32]>,
+        may_be_last: bool,
         mut visit: impl FnMut(&mut Self, &mut Content, Wanted) -> Result<()>,
     ) -> Result<Option<NullBuffer>> {
         let mut nulls = NullBufferBuilder::new(picks.map_or(rows.len(), <[u32]>::len));
@@ -185,10 +201,6 @@ impl FlatColumn {
             row = picks.map_or(row, |picks| rows.start + picks[0] as usize);
             let header = self.seek(row)?;
             let end = rows.end.min(self.page_start + header.values as usize);
-            let mut page = match self.page.take() {
-                Some(page) => page,
-                None => self.load(&header)?,
-            };
             let in_page = match &mut picks {
                 None => Wanted::Span { start: row - self.page_start, count: end - row },
                 Some(picks) => {
@@ -196,6 +208,11 @@ impl FlatColumn {
                     (here, *picks) = picks.split_at(picks.partition_point(|pick| rows.start + (*pick as usize) < end));
                     Wanted::Picks { picks: here, shift: rows.start as isize - self.page_start as isize }
                 }
+            };
+            let mut page = match self.page.take() {
+                Some(page) if page.rows >= in_page.end() => page,
+                None if may_be_last && let Some(start) = self.load_start(&header, in_page.end()) => start,
+                _ => self.load(&header, None)?,
             };
             let mut present = Vec::new();
             let wanted = page.values_of(in_page, &mut nulls, &mut present);
@@ -208,9 +225,10 @@ impl FlatColumn {
         Ok(nulls.finish().filter(|nulls| nulls.null_count() > 0))
     }
 
-    pub fn read(&mut self, rows: &Range<usize>, picks: Option<&[u32]>) -> Result<ArrayRef> {
+    /// With `may_be_last`, later rows are unlikely to be asked for.
+    pub fn read(&mut self, rows: &Range<usize>, picks: Option<&[u32]>, may_be_last: bool) -> Result<ArrayRef> {
         self.values.reserve(picks.map_or(rows.len(), <[u32]>::len));
-        let nulls = self.walk(rows, picks, |column, content, wanted| match content {
+        let nulls = self.walk(rows, picks, may_be_last, |column, content, wanted| match content {
             Content::Plain(page) => column.values.push_plain(page, wanted),
             Content::Coded(codes) => {
                 let dictionary = column.dictionary()?;
@@ -223,7 +241,7 @@ impl FlatColumn {
     /// For rows that [`Self::coded_over`] has passed, with the `size` that it gave.
     pub fn read_codes(&mut self, rows: &Range<usize>, picks: Option<&[u32]>, size: usize) -> Result<UInt32Array> {
         let mut all = Vec::with_capacity(picks.map_or(rows.len(), <[u32]>::len));
-        let nulls = self.walk(rows, picks, |_, content, wanted| match content {
+        let nulls = self.walk(rows, picks, false, |_, content, wanted| match content {
             Content::Coded(codes) => each_block(codes, wanted, size, |block| all.extend_from_slice(block)),
             Content::Plain(_) => Err(damaged()),
         })?;
@@ -280,7 +298,7 @@ fn each_block(codes: &mut Hybrid, wanted: Wanted, size: usize, mut visit: impl F
                 codes.read(first, &mut buffer[..count])?;
                 count
             }
-            Wanted::Picks { picks, .. } if total * 8 > span => {
+            Wanted::Picks { picks, .. } if total * 16 > span => {
                 let (picks, base) = (&picks[done..], picks[done]);
                 let picks = &picks[..picks.partition_point(|pick| ((pick - base) as usize) < CODE_BLOCK)];
                 codes.read(first, &mut buffer[..=(picks[picks.len() - 1] - base) as usize])?;

@@ -148,7 +148,7 @@ impl Iterator for ChunkReader {
 impl PageReader for ChunkReader {
     fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
         let Some(header) = self.next_header()? else { return Ok(None) };
-        let (buf, num_values, encoding) = (self.pages.load(&header)?, header.values, header.encoding);
+        let (buf, num_values, encoding) = (self.pages.load(&header, None)?, header.values, header.encoding);
         if !super::delta_counts::are_plausible(&buf, &header, self.pages.chunk().column_descr()) {
             return Err(invalid!(
                 "the page at byte {} is damaged: it claims more values than its header",

@@ -5,7 +5,7 @@ use arrow::buffer::BooleanBuffer;
 use bytes::Bytes;
 
 use super::thrift::Cursor;
-use crate::node::simd::vectorized;
+use crate::node::simd::{prefetch, vectorized};
 use crate::{Result, bail, invalid};
 
 #[derive(Clone, Copy)]
@@ -52,6 +52,8 @@ impl Hybrid {
             let length = (count * self.width).min(self.bytes.len() - at);
             count = if length == count * self.width { count * 8 } else { length * 8 / self.width };
             (self.run, self.next_header) = (Run::Packed(at), at + length);
+            // Each header is found from the one before, but runs tend to have one length.
+            prefetch(&self.bytes, self.next_header + 4 * (length + 1));
         } else {
             self.next_header = at + self.width.div_ceil(8);
             let value =

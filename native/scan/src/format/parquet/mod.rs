@@ -16,6 +16,8 @@ mod row_group;
 mod statistics;
 mod thrift;
 mod values;
+mod verdicts;
+mod window;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -76,6 +78,7 @@ struct FilePlan {
     schema: SchemaRef,
     adapter: Adapter,
     deleted: Option<Arc<RoaringTreemap>>,
+    is_first: bool,
 }
 
 /// Reads the footer, and drops the row groups that its statistics and the bloom filters rule out.
@@ -89,7 +92,7 @@ pub fn scan(scan: FileScan, options: ReadOptions) -> Result<Box<dyn Work>> {
         options.rename.map_or_else(|| footer.layout.schema.clone(), |rename| Arc::new(rename(&footer.layout.schema)));
     let adapter = Adapter::new(&scan, &schema)?;
     let indices: Vec<usize> = footer.row_groups_of(scan.fragment()).collect();
-    let plan = Arc::new(FilePlan { file, footer, schema, adapter, deleted: options.deleted });
+    let plan = Arc::new(FilePlan { file, footer, schema, adapter, deleted: options.deleted, is_first: scan.is_first });
 
     let mut groups: VecDeque<(usize, Vec<Arc<Conjunct>>)> =
         indices.iter().filter(|index| plan.footer.rows_in(**index) > 0).map(|index| (*index, Vec::new())).collect();

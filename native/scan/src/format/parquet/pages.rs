@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::io::Read;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -149,8 +150,13 @@ impl Pages {
         Ok(self.buffer.1.clone())
     }
 
-    /// The page's levels and values, decompressed.
-    pub fn load(&mut self, header: &PageHeader) -> Result<Bytes> {
+    /// Whether [`Self::load`] can stop early, and that would not keep the page out of the cache.
+    pub fn may_load_part(&self) -> bool {
+        matches!(self.chunk().compression(), Compression::ZSTD(_)) && self.cache.is_none()
+    }
+
+    /// The page's levels and values, decompressed. Only the first `part` bytes may be given.
+    pub fn load(&mut self, header: &PageHeader, part: Option<usize>) -> Result<Bytes> {
         if let Some(page) =
             self.cache.as_ref().and_then(|cache| cache.get(header.body)).filter(|_| header.stored_bytes > 0)
         {
@@ -182,7 +188,24 @@ impl Pages {
             _ => (0, true),
         };
         let page = match self.chunk().compression() {
-            codec if codec == Compression::UNCOMPRESSED || !is_compressed => return Ok(stored),
+            codec if codec == Compression::UNCOMPRESSED || !is_compressed => {
+                // A small page may be a slice of a far larger read.
+                if stored.len() < 64 << 10 || self.file.is_remote() {
+                    return Ok(stored);
+                }
+                Ok(stored)
+            }
+            Compression::ZSTD(_)
+                if let Some(part) = part.filter(|part| (levels..header.plain_bytes).contains(part))
+                    && let Some((levels, input)) = stored.split_at_checked(levels) =>
+            {
+                let mut page = Vec::with_capacity(part);
+                levels
+                    .chain(zstd::stream::read::Decoder::with_buffer(input)?)
+                    .take(part as u64)
+                    .read_to_end(&mut page)?;
+                return Ok(page.into());
+            }
             codec @ (Compression::SNAPPY | Compression::ZSTD(_)) => {
                 decompress(codec, &stored, levels, header.plain_bytes)
             }

@@ -1,53 +1,45 @@
 //! Scans one row group a window of rows at a time. The terms of the filter narrow the window's
 //! rows one after another, and each column is decoded only for the rows that are left.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, new_null_array};
+use arrow::array::{ArrayRef, AsArray, DictionaryArray, RecordBatch, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
+use arrow::datatypes::{DataType, UInt32Type};
 
 use super::column::{Columns, MAX_PREFETCH};
 use super::statistics::RowGroupZones;
+use super::verdicts::Verdicts;
+use super::window::{Decoded, Window};
 use super::{FilePlan, page_index};
 use crate::Result;
 use crate::format::{BATCH_BYTES, BATCH_ROWS, Conjunct};
-use crate::node::{memory, simd};
+use crate::node::{memory, pool};
 use crate::prune::outcomes;
-use crate::types::{batch_of, compact};
+use crate::types::{batch_of, coded_batch_of, compact};
 use crate::work::{Step, Work};
 
 /// A row group that decodes to more than this is shared out among the workers.
 const SPLIT_BYTES: usize = 40 << 20;
 
-/// What a term says of each value in its column's dictionary, and of nil.
-struct Verdicts {
-    of_codes: Vec<bool>,
-    of_nil: bool,
-    any: bool,
-}
+/// A batch that is grouped at once stays in the CPU's cache at this size.
+const GROUPED_ROWS: usize = 16 << 10;
+/// A large row group that starts a scan begins with so few rows, to give them sooner.
+const FIRST_ROWS: usize = 8 << 10;
+/// A dictionary up to this size is cheaper to group by than its values.
+const MAX_KEY_CODES: usize = 4096;
+/// Columns with this many stored bytes together are worth starting threads for.
+const SHARED_BYTES: u64 = 512 << 10;
 
 struct Term {
     conjunct: Arc<Conjunct>,
     places: Vec<usize>,
     verdicts: Option<Verdicts>,
-}
-
-/// A column that a term has read, for the rows that are left.
-enum Decoded {
-    Values(ArrayRef),
-    Codes(ArrayRef),
-}
-
-/// The rows in hand: `count` of `rows`, which `picks` name unless they are all of them.
-struct Window {
-    rows: Range<usize>,
-    picks: Option<Vec<u32>>,
-    count: usize,
-    decoded: Vec<Option<Decoded>>,
 }
 
 pub struct RowGroup {
@@ -56,6 +48,8 @@ pub struct RowGroup {
     /// The rows that are still to be scanned.
     ranges: VecDeque<Range<usize>>,
     row_bytes: usize,
+    /// How many rows of the last window there were for each that passed.
+    rarity: usize,
     is_pruned: bool,
 }
 
@@ -84,6 +78,7 @@ impl RowGroup {
             terms: Vec::new(),
             ranges: VecDeque::from([Range { start: 0, end: rows }]),
             row_bytes,
+            rarity: 1,
             is_pruned: false,
         };
         conjuncts.into_iter().for_each(|conjunct| work.add_term(conjunct));
@@ -132,9 +127,9 @@ impl RowGroup {
     fn judge_dictionary(&mut self, term: usize, rows: &Range<usize>, most: usize) -> Result<Option<usize>> {
         let Term { conjunct, places, verdicts } = &mut self.terms[term];
         let (&[place], false) = (places.as_slice(), conjunct.fallible) else { return Ok(None) };
-        let columns = &mut self.columns;
+        let columns = &self.columns;
         let mut judge = || {
-            let Some(flat) = columns.flat(place)? else { return Ok(None) };
+            let Some(mut flat) = columns.flat(place)? else { return Ok(None) };
             let size = flat.coded_over(rows)?.filter(|size| verdicts.is_some() || *size <= most);
             if size.is_some() && verdicts.is_none() {
                 let (dictionary, may_have_nils) = (flat.dictionary()?, flat.may_have_nils());
@@ -186,6 +181,14 @@ impl RowGroup {
         let plan = self.columns.plan.clone();
         let bytes = if memory::is_short() { BATCH_BYTES / 16 } else { BATCH_BYTES };
         let mut most = (bytes / self.row_bytes).clamp(1, BATCH_ROWS);
+        let first = self.ranges.front()?;
+        let is_opening =
+            plan.is_first && self.columns.group == 0 && first.start == 0 && first.len() > most && self.terms.is_empty();
+        if is_opening {
+            most = most.min(FIRST_ROWS);
+        } else if plan.adapter.request.grouped_by.is_some() {
+            most = most.min(GROUPED_ROWS * self.rarity);
+        }
         if self.terms.is_empty() && plan.deleted.is_none() {
             most = if plan.adapter.sources.is_empty() { u32::MAX as usize } else { most };
             most = most.min(plan.adapter.request.limit.map_or(most, |limit| limit.max(1) as usize));
@@ -211,22 +214,76 @@ impl RowGroup {
         Some(Window {
             count: picks.as_ref().map_or(rows.len(), Vec::len),
             rows,
-            picks,
+            picks: picks.map(Into::into),
+            may_be_last: is_opening,
             decoded: plan.adapter.sources.iter().map(|_| None).collect(),
         })
     }
 
-    fn values(&mut self, place: usize, window: &mut Window) -> Result<ArrayRef> {
-        let values = match window.decoded[place].take() {
-            Some(Decoded::Values(values)) => values,
+    fn values(&self, place: usize, window: &Window) -> Result<ArrayRef> {
+        match &window.decoded[place] {
+            Some(Decoded::Values(values)) => Ok(values.clone()),
             Some(Decoded::Codes(codes)) => {
                 let dictionary = self.columns.flat(place)?.expect("codes come from a flat column").dictionary()?;
-                self.columns.conform(place, &take(&dictionary, &codes, None)?)?
+                self.columns.conform(place, &take(&dictionary, codes, None)?)
             }
-            None => self.columns.read(place, &window.rows, window.picks.as_deref(), &self.ranges)?,
+            None => self.columns.read(place, window, &self.ranges),
+        }
+    }
+
+    /// A text column as codes, if the batch is only grouped by it and its dictionary is small.
+    fn key_codes(&self, place: usize, window: &Window) -> Result<Option<ArrayRef>> {
+        let request = &self.columns.plan.adapter.request;
+        let field = request.columns.field(place);
+        if !matches!(field.data_type(), DataType::Utf8View | DataType::BinaryView)
+            || !request.grouped_by.iter().flatten().any(|key| key == field.name())
+        {
+            return Ok(None);
+        }
+        let Some(mut flat) = self.columns.flat(place)? else { return Ok(None) };
+        let Some(size) = flat.coded_over(&window.rows)?.filter(|size| (1..=MAX_KEY_CODES).contains(size)) else {
+            return Ok(None);
         };
-        window.decoded[place] = Some(Decoded::Values(values.clone()));
-        Ok(values)
+        let codes = match &window.decoded[place] {
+            Some(Decoded::Values(_)) => return Ok(None),
+            Some(Decoded::Codes(codes)) => codes.as_primitive().clone(),
+            None => flat.read_codes(&window.rows, window.picks.as_deref(), size)?,
+        };
+        let values = self.columns.conform(place, &flat.dictionary()?)?;
+        // SAFETY: `read_codes` has checked that each code is below the dictionary's size.
+        Ok(Some(Arc::new(unsafe { DictionaryArray::<UInt32Type>::new_unchecked(codes, values) })))
+    }
+
+    /// The output columns. Their first pages are decompressed side by side if workers are idle.
+    fn output(&self, window: &Window) -> Result<Vec<ArrayRef>> {
+        let count = self.columns.plan.adapter.request.output.fields().len();
+        let is_sparse = window.count < window.rows.len() / 4;
+        let column = |place: usize| match self
+            .key_codes(place, window)
+            .map_err(|error| self.columns.name_error(place, error))?
+        {
+            Some(codes) => Ok(codes),
+            None => self.values(place, window).map(|values| if is_sparse { compact(&values) } else { values }),
+        };
+        let unread = |place: usize| {
+            self.columns
+                .unopened_ranges(place..place + 1)
+                .iter()
+                .map(|range| range.end - range.start)
+                .fold(0, u64::saturating_add)
+        };
+        let helpers = pool::spare();
+        if helpers == 0
+            || self.columns.plan.file.is_remote()
+            || (0..count).map(unread).fold(0, u64::saturating_add) < SHARED_BYTES
+        {
+            return (0..count).map(column).collect();
+        }
+        let mut places = Vec::from_iter(0..count);
+        places.sort_by_cached_key(|place| Reverse(unread(*place)));
+        let mut arrays = pool::map(&places, 1 + helpers, 1, |place| Ok((*place, column(*place)?)))?;
+        arrays.sort_unstable_by_key(|(place, _)| *place);
+        Ok(arrays.into_iter().map(|(_, array)| array).collect())
     }
 
     /// Which of the window's rows pass a term.
@@ -253,11 +310,14 @@ impl RowGroup {
                     Some(Decoded::Codes(Arc::new(codes.map_err(|error| self.columns.name_error(place, error))?)));
             }
             if let Some(Decoded::Codes(codes)) = &window.decoded[place] {
-                return Ok(verdicts.apply(arrow::array::AsArray::as_primitive(codes)));
+                return Ok(verdicts.apply(codes.as_primitive()));
             }
         }
         let (conjunct, places) = (self.terms[term].conjunct.clone(), self.terms[term].places.clone());
-        let arrays = places.into_iter().map(|place| self.values(place, window)).collect::<Result<_>>()?;
+        let read = |place: usize| {
+            self.values(place, window).inspect(|values| window.decoded[place] = Some(Decoded::Values(values.clone())))
+        };
+        let arrays = places.into_iter().map(read).collect::<Result<_>>()?;
         conjunct.expr.matches(&batch_of(conjunct.schema.clone(), arrays, window.count)?)
     }
 
@@ -274,50 +334,11 @@ impl RowGroup {
             self.terms[term].conjunct.record(window.count, count, started.elapsed());
             let later = &self.terms[term + 1..];
             if count > 0 && count < window.count && (outputs > 0 || !later.is_empty()) {
-                window.narrow(&passed, count, |place| {
+                window.narrow(&passed, |place| {
                     place < outputs || later.iter().any(|term| term.places.contains(&place))
                 })?;
             }
             window.count = count;
-        }
-        Ok(())
-    }
-}
-
-impl Verdicts {
-    fn apply(&self, codes: &UInt32Array) -> BooleanBuffer {
-        let passed = if self.of_codes.len() <= 64 {
-            let table = self.of_codes.iter().rev().fold(0u64, |table, passes| table << 1 | u64::from(*passes));
-            simd::mask(codes.values(), |code| table.wrapping_shr(code) & 1 == 1)
-        } else {
-            let last = self.of_codes.len() - 1;
-            simd::mask(codes.values(), |code| self.of_codes[(code as usize).min(last)])
-        };
-        match codes.nulls() {
-            None => passed,
-            Some(nulls) if self.of_nil => &passed | &!nulls.inner(),
-            Some(nulls) => &passed & nulls.inner(),
-        }
-    }
-}
-
-impl Window {
-    fn narrow(&mut self, passed: &BooleanBuffer, count: usize, is_needed: impl Fn(usize) -> bool) -> Result<()> {
-        let mut kept = Vec::with_capacity(count);
-        kept.extend(passed.set_indices_u32());
-        self.picks = Some(
-            self.picks
-                .as_ref()
-                .map_or_else(|| kept.clone(), |picks| kept.iter().map(|place| picks[*place as usize]).collect()),
-        );
-        let kept = UInt32Array::from(kept);
-        for (place, decoded) in self.decoded.iter_mut().enumerate() {
-            match decoded {
-                Some(Decoded::Values(array) | Decoded::Codes(array)) if is_needed(place) => {
-                    *array = take(array, &kept, None)?
-                }
-                _ => *decoded = None,
-            }
         }
         Ok(())
     }
@@ -333,16 +354,14 @@ impl Work for RowGroup {
         }
         let Some(mut window) = self.next_window() else { return Ok(Step::Done) };
         self.filter(&mut window)?;
+        self.rarity = (window.rows.len() / window.count.max(1)).min(BATCH_ROWS);
         if window.count == 0 {
             return Ok(Step::Continue);
         }
         let output = self.columns.plan.adapter.request.output.clone();
         self.columns.prefetch(0..output.fields().len())?;
-        let is_sparse = window.count < window.rows.len() / 4;
-        let column =
-            |place| self.values(place, &mut window).map(|values| if is_sparse { compact(&values) } else { values });
-        let arrays = (0..output.fields().len()).map(column).collect::<Result<_>>()?;
-        Ok(Step::Rows(batch_of(output, arrays, window.count)?))
+        window.may_be_last |= window.has_run_dry();
+        Ok(Step::Rows(coded_batch_of(output, self.output(&window)?, window.count)?))
     }
 
     fn held_bytes(&self) -> usize {

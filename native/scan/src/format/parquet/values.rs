@@ -85,6 +85,8 @@ fn too_short() -> Error {
 
 pub trait Values: Send {
     fn reserve(&mut self, rows: usize);
+    /// How many whole values the start of a plain page holds.
+    fn count_in(&self, bytes: &[u8]) -> usize;
     fn push_plain(&mut self, page: &mut PlainPage, wanted: Wanted) -> Result<()>;
     /// `dictionary` came from `finish`, and every code is within it.
     fn push_coded(&mut self, dictionary: &ArrayRef, codes: &[u32]);
@@ -150,7 +152,11 @@ pub fn spread<N: Copy + Default>(values: Vec<N>, nulls: Option<&NullBuffer>) -> 
 
 fn gather<N: Copy>(into: &mut Vec<N>, dictionary: &[N], codes: &[u32]) {
     if let Some(last) = dictionary.len().checked_sub(1) {
-        into.extend(codes.iter().map(|code| dictionary[(*code as usize).min(last)]));
+        into.reserve(codes.len());
+        let slots = &mut into.spare_capacity_mut()[..codes.len()];
+        slots.iter_mut().zip(codes).for_each(|(slot, code)| _ = slot.write(dictionary[(*code as usize).min(last)]));
+        // SAFETY: each of these slots has just been written.
+        unsafe { into.set_len(into.len() + codes.len()) };
     }
 }
 
@@ -165,6 +171,10 @@ struct Fixed<N, F, const WIDTH: usize> {
 impl<N: ArrowNativeType, F: Fn(&[u8]) -> N + Send, const WIDTH: usize> Values for Fixed<N, F, WIDTH> {
     fn reserve(&mut self, rows: usize) {
         self.values.reserve_exact(rows);
+    }
+
+    fn count_in(&self, bytes: &[u8]) -> usize {
+        bytes.len() / self.width
     }
 
     fn push_plain(&mut self, page: &mut PlainPage, wanted: Wanted) -> Result<()> {
@@ -209,6 +219,10 @@ struct Booleans(BooleanBufferBuilder);
 impl Values for Booleans {
     fn reserve(&mut self, rows: usize) {
         self.0.reserve(rows);
+    }
+
+    fn count_in(&self, bytes: &[u8]) -> usize {
+        bytes.len() * 8
     }
 
     fn push_plain(&mut self, page: &mut PlainPage, wanted: Wanted) -> Result<()> {
@@ -270,6 +284,11 @@ fn next_value(page: &[u8], position: &mut usize) -> Option<(usize, usize)> {
 impl Values for Views {
     fn reserve(&mut self, rows: usize) {
         self.views.reserve_exact(rows);
+    }
+
+    fn count_in(&self, bytes: &[u8]) -> usize {
+        let mut position = 0;
+        std::iter::from_fn(|| next_value(bytes, &mut position)).count()
     }
 
     fn push_plain(&mut self, page: &mut PlainPage, wanted: Wanted) -> Result<()> {

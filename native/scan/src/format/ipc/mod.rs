@@ -1,5 +1,7 @@
 //! Arrow IPC, in its file form and its stream form.
 
+mod projection;
+
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,7 +19,7 @@ use crate::counters::Run;
 use crate::dataset::{Dataset, Fragment};
 use crate::node::memory::retained_bytes;
 use crate::storage::File;
-use crate::types::MAX_DEPTH;
+use crate::types::{MAX_DEPTH, batch_of};
 use crate::work::{Step, Work};
 use crate::{Result, bail, invalid};
 
@@ -26,6 +28,9 @@ const MAX_METADATA_BYTES: u64 = 256 << 20;
 /// What one compressed buffer may claim to hold, in all and for each stored byte.
 const MAX_BUFFER_BYTES: i64 = 4 << 30;
 const MAX_RATIO: i64 = 40_000;
+
+/// A batch up to this size is read in one piece, whichever columns are wanted.
+const SMALL_BODY: u64 = 32 << 10;
 
 pub struct Ipc;
 
@@ -192,8 +197,8 @@ struct Decoder {
 
 impl Decoder {
     /// Arrow allocates what a compressed buffer claims, so the claims are checked first.
-    fn body(&self, frame: &Frame, batch: Option<arrow::ipc::RecordBatch>) -> Result<Buffer> {
-        let body = self.file.read(frame.body.clone())?;
+    fn body(file: &File, range: Range<u64>, batch: Option<arrow::ipc::RecordBatch>) -> Result<Buffer> {
+        let body = file.read(range)?;
         for buffer in batch
             .filter(|batch| batch.compression().is_some())
             .and_then(|batch| batch.buffers())
@@ -219,7 +224,7 @@ impl Decoder {
         let message = frame.message()?;
         let Some(dictionary) = message.header_as_dictionary_batch() else { return Ok(false) };
         read_dictionary(
-            &self.body(frame, dictionary.data())?,
+            &Self::body(&self.file, frame.body.clone(), dictionary.data())?,
             dictionary,
             &self.schema,
             Arc::make_mut(&mut self.dictionaries),
@@ -234,14 +239,35 @@ impl Decoder {
             .header_as_record_batch()
             .filter(|batch| message.header_type() == MessageHeader::RecordBatch && batch.length() >= 0);
         let batch = batch.ok_or_else(|| damaged("a message is not a batch"))?;
-        Ok(read_record_batch(
-            &self.body(frame, Some(batch))?,
-            batch,
-            self.schema.clone(),
-            &self.dictionaries,
-            columns,
-            &message.version(),
-        )?)
+        let read = |file: &File, range, batch: arrow::ipc::RecordBatch, schema, columns| {
+            let body = Self::body(file, range, Some(batch))?;
+            Ok::<_, crate::Error>(read_record_batch(
+                &body,
+                batch,
+                schema,
+                &self.dictionaries,
+                columns,
+                &message.version(),
+            )?)
+        };
+        let size = frame.body.end - frame.body.start;
+        let wanted = columns.filter(|wanted| wanted.len() < self.schema.fields().len() && size > SMALL_BODY);
+        let Some((wanted, parts)) =
+            wanted.and_then(|wanted| Some((wanted, projection::columns(batch, &self.schema, wanted, size)?)))
+        else {
+            return read(&self.file, frame.body.clone(), batch, self.schema.clone(), columns);
+        };
+        let range = |part: &projection::Column| frame.body.start + part.bytes.start..frame.body.start + part.bytes.end;
+        let mut file = self.file.clone();
+        if file.is_remote() {
+            file.prefetch(parts.iter().map(range).collect())?;
+        }
+        let column = |(index, part): (&usize, &projection::Column)| {
+            let own = flatbuffers::root::<arrow::ipc::RecordBatch>(&part.metadata).map_err(damaged)?;
+            Ok(read(&file, range(part), own, Arc::new(self.schema.project(&[*index])?), None)?.column(0).clone())
+        };
+        let arrays = wanted.iter().zip(&parts).map(column).collect::<Result<_>>()?;
+        batch_of(Arc::new(self.schema.project(wanted)?), arrays, batch.length() as usize)
     }
 }
 
