@@ -127,16 +127,10 @@ defmodule ExArrow.Native do
   @spec batch_sort(resource(), String.t(), boolean()) :: batch()
   def batch_sort(batch, name, ascending?), do: first_call(:batch_sort, [batch, name, ascending?])
 
-  @spec batch_to_maps(resource(), :strings | :atoms) :: result([map()])
-  def batch_to_maps(batch, keys), do: first_call(:batch_to_maps, [batch, keys])
-
-  @spec rows_prepare(resource(), non_neg_integer(), pos_integer(), :strings | :atoms) ::
-          result(resource())
-  def rows_prepare(batch, offset, length, keys),
-    do: first_call(:rows_prepare, [batch, offset, length, keys])
-
-  @spec rows_take(resource(), reference()) :: :ok | {:error, String.t()}
-  def rows_take(slice, ref), do: first_call(:rows_take, [slice, ref])
+  @spec batch_to_maps(resource(), non_neg_integer(), non_neg_integer(), :strings | :atoms) ::
+          result([map()])
+  def batch_to_maps(batch, offset, length, keys),
+    do: first_call(:batch_to_maps, [batch, offset, length, keys])
 
   @spec batch_to_columns(resource()) :: result(%{String.t() => list()})
   def batch_to_columns(batch), do: first_call(:batch_to_columns, [batch])

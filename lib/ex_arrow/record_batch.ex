@@ -187,7 +187,7 @@ defmodule ExArrow.RecordBatch do
   @spec to_maps(t(), keyword()) :: [map()]
   def to_maps(batch, opts \\ []) do
     %{keys: keys} = Options.validate!(opts, @row_options)
-    Error.unwrap!(Native.batch_to_maps(resource!(batch), keys))
+    Error.unwrap!(Native.batch_to_maps(resource!(batch), 0, batch.num_rows, keys))
   end
 
   @doc "A map of each column's name to its values."

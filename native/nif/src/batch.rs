@@ -14,11 +14,11 @@ use ex_arrow_scan::node::pool;
 use ex_arrow_scan::storage::Storage;
 use ex_arrow_scan::types::{Describe, batch_of, canonical_schema, check_unique, conform, field_named};
 use ex_arrow_scan::{Result, bail, invalid};
-use rustler::{Encoder, Env, ResourceArc, Term};
+use rustler::{Atom, Encoder, Env, ResourceArc, Term};
 
-use crate::call::now;
+use crate::call::{now, shallow};
 use crate::term::expr::decode_expr;
-use crate::term::from_array::{self, list};
+use crate::term::from_array::{self, list, maps};
 use crate::term::infer::infer_type;
 use crate::term::to_array::{named, row_keys, to_array, transpose};
 use crate::term::types::{decode_fields, decode_schema, decode_type, encode_schema};
@@ -106,9 +106,9 @@ fn column(batch: &RecordBatch, name: Term) -> Result<ArrayRef> {
     Ok(batch[name.as_str()].clone())
 }
 
-pub fn slice(batch: &RecordBatch, offset: usize, length: usize) -> RecordBatch {
-    let offset = offset.min(batch.num_rows());
-    batch.slice(offset, length.min(batch.num_rows() - offset))
+fn slice(batch: &RecordBatch, offset: Term, length: Term) -> Result<RecordBatch> {
+    let offset = offset.count()?.min(batch.num_rows());
+    Ok(batch.slice(offset, length.count()?.min(batch.num_rows() - offset)))
 }
 
 #[rustler::nif(schedule = "DirtyCpu")]
@@ -281,7 +281,7 @@ fn batch_concat<'a>(env: Env<'a>, held: Term<'a>) -> Term<'a> {
 
 #[rustler::nif(schedule = "DirtyCpu")]
 fn batch_slice<'a>(env: Env<'a>, held: Term<'a>, offset: Term<'a>, length: Term<'a>) -> Term<'a> {
-    batch(env, || Ok(slice(&decode_batch(held)?, offset.count()?, length.count()?)))
+    batch(env, || slice(&decode_batch(held)?, offset, length))
 }
 
 #[rustler::nif(schedule = "DirtyCpu")]
@@ -302,6 +302,23 @@ fn batch_filter<'a>(env: Env<'a>, held: Term<'a>, node: Term<'a>) -> Term<'a> {
         let batch = decode_batch(held)?;
         bind_filter(&decode_expr(node)?, batch.schema_ref())?.iter().try_fold(batch, |batch, term| term.filter(&batch))
     })
+}
+
+#[rustler::nif(schedule = "DirtyCpu")]
+fn batch_to_maps<'a>(env: Env<'a>, held: Term<'a>, offset: Term<'a>, length: Term<'a>, keys: Term<'a>) -> Term<'a> {
+    let convert = || {
+        let (batch, as_atoms) = (slice(&decode_batch(held)?, offset, length)?, keys.name()? == "atoms");
+        let key = |field: &Arc<Field>| match as_atoms {
+            true => Atom::existing_from_str(env, field.name()).map(|atom| atom.to_term(env)).map_err(|_| {
+                invalid!("keys: :atoms only uses atoms that exist, and there is none for the column {:?}", field.name())
+            }),
+            false => Ok(field.name().encode(env)),
+        };
+        let keys = batch.schema_ref().fields().iter().map(key).collect::<Result<Vec<_>>>()?;
+        Ok(list(env, &maps(env, &keys, batch.columns(), batch.num_rows())?))
+    };
+    let is_flat = |batch: RecordBatch| batch.columns().iter().all(|column| !column.data_type().is_nested());
+    if decode_batch(held).is_ok_and(is_flat) { shallow(env, convert) } else { now(env, convert) }
 }
 
 #[rustler::nif(schedule = "DirtyCpu")]

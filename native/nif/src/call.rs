@@ -9,7 +9,7 @@ use ex_arrow_scan::node::pool;
 use rustler::types::atom::{error, ok};
 use rustler::{Atom, Encoder, Env, LocalPid, OwnedEnv, ResourceArc, Term};
 
-pub fn answer<'a>(env: Env<'a>, result: Result<Term<'a>>) -> Term<'a> {
+fn answer<'a>(env: Env<'a>, result: Result<Term<'a>>) -> Term<'a> {
     result.unwrap_or_else(|cause| (error(), cause.to_string()).encode(env))
 }
 
@@ -17,6 +17,11 @@ pub fn answer<'a>(env: Env<'a>, result: Result<Term<'a>>) -> Term<'a> {
 /// whole answer; a failure or a panic gives `{:error, message}`.
 pub fn raw<'a>(env: Env<'a>, body: impl FnOnce() -> Result<Term<'a>>) -> Term<'a> {
     answer(env, stacker::grow(pool::STACK_BYTES, || guarded(body)))
+}
+
+/// Like [`now`], for a `body` that does not recurse. Mapping a new stack takes a few microseconds.
+pub fn shallow<'a, T: Encoder>(env: Env<'a>, body: impl FnOnce() -> Result<T>) -> Term<'a> {
+    answer(env, guarded(|| Ok((ok(), body()?).encode(env))))
 }
 
 /// Like [`raw`], and answers `{:ok, value}`.

@@ -6,7 +6,6 @@ mod dataset;
 mod delta;
 mod node;
 mod query;
-mod rows;
 mod scanner;
 mod stream;
 mod term;

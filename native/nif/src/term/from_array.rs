@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray};
 use arrow::datatypes::*;
-use ex_arrow_scan::types::{UNITS, native_values};
+use ex_arrow_scan::types::native_values;
 use ex_arrow_scan::{Result, bail, invalid};
 use rustler::sys::{ErlNifTerm, enif_make_list_from_array, enif_make_map_from_arrays, enif_make_tuple_from_array};
 use rustler::{BigInt, Encoder, Env, MapIterator, Term};
@@ -97,7 +97,7 @@ impl<K: Copy + PartialEq> Recent<K> {
         Self(vec![None; rows.clamp(1, 1024).next_power_of_two()])
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&mut self, key: K, bits: u64, make: impl FnOnce() -> Raw) -> Raw {
         let place = (bits.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as usize & (self.0.len() - 1);
         match self.0[place] {
@@ -154,7 +154,10 @@ pub fn terms(env: Env, array: &ArrayRef) -> Result<Vec<Raw>> {
     }
     Ok(match array.data_type() {
         Null => each(env, array, |_| unreachable!("every row is nil")),
-        Boolean => each(env, array, |row| raw(env, array.as_boolean().value(row))),
+        Boolean => {
+            let (flags, both) = (array.as_boolean(), [raw(env, false), raw(env, true)]);
+            each(env, array, |row| both[usize::from(flags.value(row))])
+        }
         Int8 => plain!(i8),
         Int16 => plain!(i16),
         Int32 | Interval(IntervalUnit::YearMonth) => plain!(i32),
@@ -267,14 +270,20 @@ fn times(env: Env, array: &ArrayRef) -> Result<Vec<Raw>> {
         ]);
     }
     let mut shape = Shape::of_struct(env, &FIELDS[fields.clone()], &fixed)?;
-    let nanos = UNITS[unit as usize].2;
-    let (per_second, precision) = (1_000_000_000 / nanos, raw(env, [0, 3, 6, 6][unit as usize]));
+    let precision = raw(env, [0, 3, 6, 6][unit as usize]);
+    let small: [Raw; 60] = std::array::from_fn(|number| raw(env, number));
     let (mut recent, mut is_valid) = (Recent::new(array.len()), true);
     let mut last_date = (i64::MIN, [precision; 3]);
     let mut make = |value: i64| {
         recent.get(value, value as u64, || {
-            let (seconds, micros) = (value.div_euclid(per_second), value.rem_euclid(per_second) * nanos / 1000);
-            let (days, clock) = (seconds.div_euclid(86_400), seconds.rem_euclid(86_400));
+            // Dividing by a constant is a multiplication.
+            let (seconds, micros) = match unit {
+                TimeUnit::Second => (value, 0),
+                TimeUnit::Millisecond => (value.div_euclid(1000), value.rem_euclid(1000) * 1000),
+                TimeUnit::Microsecond => (value.div_euclid(1_000_000), value.rem_euclid(1_000_000)),
+                TimeUnit::Nanosecond => (value.div_euclid(1_000_000_000), value.rem_euclid(1_000_000_000) / 1000),
+            };
+            let (days, clock) = (seconds.div_euclid(86_400), seconds.rem_euclid(86_400) as usize);
             is_valid &= fields.start == 0 || days == 0;
             if days != last_date.0 {
                 last_date = (days, <[i64; 3]>::from(date_of(days)).map(|part| raw(env, part)));
@@ -287,9 +296,9 @@ fn times(env: Env, array: &ArrayRef) -> Result<Vec<Raw>> {
                 year,
                 month,
                 day,
-                raw(env, clock / 3600),
-                raw(env, clock / 60 % 60),
-                raw(env, clock % 60),
+                small[clock / 3600],
+                small[clock / 60 % 60],
+                small[clock % 60],
                 pair(env, [raw(env, micros), precision]),
             ];
             shape.make(all[fields.clone()].iter().copied())

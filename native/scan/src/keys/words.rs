@@ -1,5 +1,6 @@
 //! Keys of up to 64 bits: an array if they are close together, and otherwise a hash table.
 
+use std::hint::select_unpredictable;
 use std::sync::OnceLock;
 
 use hashbrown::HashMap;
@@ -50,22 +51,27 @@ impl Words {
                 .for_each(|(word, row)| numbers[row] = *self.hashed.entry(word).or_insert_with(|| counter.next(row)));
         }
         let (slots, base) = (self.slots.as_mut_slice(), self.base);
-        // Two passes, so that no mispredicted branch waits for a slot to come from memory.
+        // Without branches, since a mispredicted one would wait for its slot to come from memory.
         words.clone().for_each(|(word, row)| numbers[row] = slots[word.wrapping_sub(base) as usize]);
+        let (mut missing, mut count) = (vec![(0, 0); numbers.len()], 0);
         for (word, row) in words {
-            if numbers[row] == ABSENT {
-                let slot = &mut slots[word.wrapping_sub(base) as usize];
-                if *slot == ABSENT {
-                    *slot = counter.next(row);
-                }
-                numbers[row] = *slot;
-            }
+            missing[count] = (word.wrapping_sub(base) as usize, row);
+            count += usize::from(numbers[row] == ABSENT);
         }
+        let (mut firsts, mut new) = (vec![0; count], 0);
+        for (place, row) in &missing[..count] {
+            let is_new = slots[*place] == ABSENT;
+            numbers[*row] = select_unpredictable(is_new, *counter.count + new as u32, slots[*place]);
+            (slots[*place], firsts[new]) = (numbers[*row], *row as u32);
+            new += usize::from(is_new);
+        }
+        counter.firsts.extend(&firsts[..new]);
+        *counter.count += new as u32;
     }
 
     fn make_room(&mut self, (least, most): (i64, i64), keys: u64) {
         let (least, most) = self.extent.map_or((least, most), |old| (old.0.min(least), old.1.max(most)));
-        self.extent = Some((least, most));
+        let old = self.extent.replace((least, most));
         let span = most.abs_diff(least);
         let has_slot = |word: i64| (word.wrapping_sub(self.base) as u64) < self.slots.len() as u64;
         let (has_least, has_most, was_hashed) = (has_slot(least), has_slot(most), self.slots.is_empty());
@@ -74,18 +80,23 @@ impl Words {
             return;
         }
         let (slots, base) = (std::mem::take(&mut self.slots), self.base);
-        let known = (slots.into_iter().zip(0..).filter(|(number, _)| *number != ABSENT))
-            .map(|(number, place)| (base.wrapping_add(place), number))
-            .chain(std::mem::take(&mut self.hashed));
         if !is_close {
-            self.hashed = known.collect();
+            let filled = slots.into_iter().zip(0..).filter(|(number, _)| *number != ABSENT);
+            self.hashed = filled.map(|(number, place)| (base.wrapping_add(place), number)).collect();
             return;
         }
         // Room on the side that grew, so that rising or falling keys cause few copies.
         let spare = |has_room: bool| if has_room || was_hashed { span / 64 } else { span / 2 };
         self.base = least.wrapping_sub_unsigned(spare(has_least));
         self.slots = vec![ABSENT; (spare(has_least) + span + 1 + spare(has_most)) as usize];
-        known.for_each(|(word, number)| self.slots[word.wrapping_sub(self.base) as usize] = number);
+        let place = |word: i64, base: i64| word.wrapping_sub(base) as usize;
+        if let Some((first, last)) = old.filter(|_| !was_hashed) {
+            self.slots[place(first, self.base)..=place(last, self.base)]
+                .copy_from_slice(&slots[place(first, base)..=place(last, base)]);
+        }
+        std::mem::take(&mut self.hashed)
+            .into_iter()
+            .for_each(|(word, number)| self.slots[place(word, self.base)] = number);
     }
 
     pub fn find(&self, words: &[i64]) -> Vec<u32> {
