@@ -68,7 +68,9 @@ class Worker:
         if self.engine == OURS:
             compile_elixir()
             directory = BENCH / "elixir"
-            command = ["elixir", "--erl", f"-ex_arrow threads {THREADS}", "-S", "mix"]
+            # Inputs of ten million terms need more room for persistent terms.
+            flags = f"+MIscs 4096 -ex_arrow threads {THREADS}"
+            command = ["elixir", "--erl", flags, "-S", "mix"]
             command += ["run", "--no-compile", "--no-deps-check"]
             command += ["-e", "Bench.Worker.main(System.argv())", "--"]
         else:

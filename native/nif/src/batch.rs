@@ -82,6 +82,14 @@ pub fn batch<'a>(env: Env<'a>, make: impl FnOnce() -> Result<RecordBatch>) -> Te
     now(env, || make().map(BatchTerm::from))
 }
 
+/// Answers with what `body` makes of a batch. It may recurse only into the batch's types.
+fn with_batch<'a, T: Encoder>(env: Env<'a>, held: Term, body: impl FnOnce(RecordBatch) -> Result<T>) -> Term<'a> {
+    match decode_batch(held) {
+        Ok(batch) if batch.columns().iter().any(|column| column.data_type().is_nested()) => now(env, || body(batch)),
+        batch => shallow(env, || body(batch?)),
+    }
+}
+
 fn of_columns(columns: Vec<(String, ArrayRef)>, rows: usize) -> Result<RecordBatch> {
     if let Some((name, array)) = columns.iter().find(|(_, array)| array.len() != rows) {
         bail!("columns differ in length: {name:?} has {} rows and not {rows}", array.len());
@@ -118,7 +126,7 @@ fn schema_new<'a>(env: Env<'a>, fields: Term<'a>) -> Term<'a> {
 
 #[rustler::nif(schedule = "DirtyCpu")]
 fn batch_schema<'a>(env: Env<'a>, held: Term<'a>) -> Term<'a> {
-    now(env, || Ok(encode_schema(env, decode_batch(held)?.schema_ref())))
+    with_batch(env, held, |batch| Ok(encode_schema(env, batch.schema_ref())))
 }
 
 #[rustler::nif(schedule = "DirtyCpu")]
@@ -281,7 +289,7 @@ fn batch_concat<'a>(env: Env<'a>, held: Term<'a>) -> Term<'a> {
 
 #[rustler::nif(schedule = "DirtyCpu")]
 fn batch_slice<'a>(env: Env<'a>, held: Term<'a>, offset: Term<'a>, length: Term<'a>) -> Term<'a> {
-    batch(env, || slice(&decode_batch(held)?, offset, length))
+    with_batch(env, held, |batch| slice(&batch, offset, length).map(BatchTerm::from))
 }
 
 #[rustler::nif(schedule = "DirtyCpu")]
@@ -306,8 +314,8 @@ fn batch_filter<'a>(env: Env<'a>, held: Term<'a>, node: Term<'a>) -> Term<'a> {
 
 #[rustler::nif(schedule = "DirtyCpu")]
 fn batch_to_maps<'a>(env: Env<'a>, held: Term<'a>, offset: Term<'a>, length: Term<'a>, keys: Term<'a>) -> Term<'a> {
-    let convert = || {
-        let (batch, as_atoms) = (slice(&decode_batch(held)?, offset, length)?, keys.name()? == "atoms");
+    with_batch(env, held, |batch| {
+        let (batch, as_atoms) = (slice(&batch, offset, length)?, keys.name()? == "atoms");
         let key = |field: &Arc<Field>| match as_atoms {
             true => Atom::existing_from_str(env, field.name()).map(|atom| atom.to_term(env)).map_err(|_| {
                 invalid!("keys: :atoms only uses atoms that exist, and there is none for the column {:?}", field.name())
@@ -316,15 +324,12 @@ fn batch_to_maps<'a>(env: Env<'a>, held: Term<'a>, offset: Term<'a>, length: Ter
         };
         let keys = batch.schema_ref().fields().iter().map(key).collect::<Result<Vec<_>>>()?;
         Ok(list(env, &maps(env, &keys, batch.columns(), batch.num_rows())?))
-    };
-    let is_flat = |batch: RecordBatch| batch.columns().iter().all(|column| !column.data_type().is_nested());
-    if decode_batch(held).is_ok_and(is_flat) { shallow(env, convert) } else { now(env, convert) }
+    })
 }
 
 #[rustler::nif(schedule = "DirtyCpu")]
 fn batch_to_columns<'a>(env: Env<'a>, held: Term<'a>) -> Term<'a> {
-    now(env, || {
-        let batch = decode_batch(held)?;
+    with_batch(env, held, |batch| {
         let column = |(field, array): (&Arc<Field>, &ArrayRef)| {
             Ok((field.name().clone(), list(env, &from_array::terms(env, array)?)))
         };
@@ -336,7 +341,7 @@ fn batch_to_columns<'a>(env: Env<'a>, held: Term<'a>) -> Term<'a> {
 
 #[rustler::nif(schedule = "DirtyCpu")]
 fn batch_column<'a>(env: Env<'a>, held: Term<'a>, name: Term<'a>) -> Term<'a> {
-    now(env, || Ok(list(env, &from_array::terms(env, &column(&decode_batch(held)?, name)?)?)))
+    with_batch(env, held, |batch| Ok(list(env, &from_array::terms(env, &column(&batch, name)?)?)))
 }
 
 #[rustler::nif(schedule = "DirtyCpu")]

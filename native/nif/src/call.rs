@@ -19,7 +19,7 @@ pub fn raw<'a>(env: Env<'a>, body: impl FnOnce() -> Result<Term<'a>>) -> Term<'a
     answer(env, stacker::grow(pool::STACK_BYTES, || guarded(body)))
 }
 
-/// Like [`now`], for a `body` that does not recurse. Mapping a new stack takes a few microseconds.
+/// Like [`now`], for a `body` that does not recurse. It saves mapping a new stack.
 pub fn shallow<'a, T: Encoder>(env: Env<'a>, body: impl FnOnce() -> Result<T>) -> Term<'a> {
     answer(env, guarded(|| Ok((ok(), body()?).encode(env))))
 }

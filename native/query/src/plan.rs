@@ -125,6 +125,14 @@ impl Plan {
         self.schema.fields().find(name).is_some()
     }
 
+    /// The batches that it starts from.
+    pub fn batches(&self) -> Vec<RecordBatch> {
+        match &self.node {
+            Node::Batch(batch) => vec![batch.clone()],
+            _ => self.inputs.iter().flat_map(Self::batches).collect(),
+        }
+    }
+
     /// Adds columns with new names.
     pub fn with(self, added: Vec<Named>) -> Self {
         let columns = [self.columns(), added].concat();

@@ -8,17 +8,17 @@ use arrow::compute::{concat_batches, take_arrays};
 use arrow::datatypes::{Field, Schema};
 use ex_arrow_scan::Result;
 use ex_arrow_scan::expr::Bound;
-use ex_arrow_scan::format::BATCH_ROWS;
+
 use ex_arrow_scan::node::pool;
 use ex_arrow_scan::node::simd::indices;
 use ex_arrow_scan::types::{batch_of, compact_batch};
 use parking_lot::Mutex;
 
 use super::accumulate::{Groups, accumulator, finish};
-use super::flow::{Batches, Flow, generate};
+use super::flow::{Batches, Flow, generate, slices};
 use super::grouper::{Grouper, Shape};
 use super::sort::{Sorter, rows_of};
-use super::window_kernel::changes;
+use super::window::changes;
 use crate::plan::{Named, SortKey, column_of, hidden_name, schema_of};
 
 /// Keys that hash and compare as the rules say.
@@ -54,7 +54,7 @@ pub fn aggregate(input: Flow, keys: &[String], aggregates: &[Named]) -> Result<F
         let Some(next) = partials.next().transpose()? else { return Ok(carried.take()) };
         let merged = merge(&mut merger, key_count, concat_batches(next.schema_ref(), carried.iter().chain([&next]))?)?;
         let whole = if is_small { merged.num_rows() } else { merged.num_rows().saturating_sub(1) };
-        carried = (whole < merged.num_rows()).then(|| copied(&merged, whole, 1)).transpose()?;
+        carried = (whole < merged.num_rows()).then(|| copied(&merged, whole)).transpose()?;
         Ok(Some(merged.slice(0, whole)))
     });
     let schema = schema_of(key_columns.iter().chain(aggregates));
@@ -98,11 +98,7 @@ fn partials(input: Flow, shape: &Arc<Shape>, keys: &[String]) -> Result<Batches>
             totals.lock().push(partial);
             Ok(())
         }
-        (Some(sorter), ..=BATCH_ROWS) => sorter.lock().push(partial),
-        // A slice would be counted at the size of the whole.
-        (Some(sorter), rows) => (0..rows).step_by(BATCH_ROWS).try_for_each(|start| {
-            copied(&partial, start, BATCH_ROWS.min(rows - start)).and_then(|piece| sorter.lock().push(piece))
-        }),
+        (Some(sorter), _) => slices(partial).try_for_each(|piece| sorter.lock().push(piece)),
     };
     overflow.each(hand_over)?;
     let groupers: Vec<_> = idle.lock().drain(..).map(Mutex::new).collect();
@@ -126,7 +122,7 @@ fn merge(merger: &mut Grouper, key_count: usize, partial: RecordBatch) -> Result
     merger.merge(states, &Groups::new(groups, firsts.len()), take_arrays(keys, &firsts, None)?)
 }
 
-/// Some rows in buffers of their own.
-fn copied(batch: &RecordBatch, start: usize, count: usize) -> Result<RecordBatch> {
-    compact_batch(&rows_of(batch, &UInt32Array::from_iter_values(start as u32..(start + count) as u32))?)
+/// A row in buffers of its own.
+fn copied(batch: &RecordBatch, row: usize) -> Result<RecordBatch> {
+    compact_batch(&rows_of(batch, &UInt32Array::from(vec![row as u32]))?)
 }

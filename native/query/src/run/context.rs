@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use arrow::array::RecordBatch;
 use ex_arrow_scan::Error;
 use ex_arrow_scan::counters::Run;
-use ex_arrow_scan::node::memory::{Charge, QUERIES, readahead_share};
+use ex_arrow_scan::node::memory::{Charge, QUERIES, Tally, readahead_share};
 use ex_arrow_scan::node::settings::settings;
 
 #[derive(Default)]
@@ -24,11 +25,16 @@ pub struct Context {
     pub threads: usize,
     /// What this query has reserved, if it has a limit of its own.
     own: Option<Arc<AtomicUsize>>,
+    /// The batches that the query was given. They are held whatever it does, so they count as free.
+    given: Arc<(Tally, Vec<RecordBatch>)>,
 }
 
 impl Context {
-    pub fn new(options: RunOptions) -> Self {
+    pub fn new(options: RunOptions, given: Vec<RecordBatch>) -> Self {
+        let mut tally = Tally::default();
+        given.iter().for_each(|batch| _ = tally.add(batch));
         Self {
+            given: Arc::new((tally, given)),
             run: Arc::new(Run::new(options.memory_limit.is_none())),
             spill_dir: Arc::new(options.spill_dir.unwrap_or_else(|| settings().spill_dir.clone())),
             limit: options.memory_limit.unwrap_or(settings().memory_limit),
@@ -47,6 +53,11 @@ impl Context {
         (self.limit / 512).clamp(32 << 10, 2 << 20)
     }
 
+    /// For an operator that holds many batches, which may be slices of one.
+    pub fn tally(&self) -> Tally {
+        self.given.0.clone()
+    }
+
     pub fn reserve(&self) -> Reservation {
         Reservation { context: self.clone(), charge: QUERIES.charge(0) }
     }
@@ -57,6 +68,12 @@ impl Context {
             self.limit
         ))
     }
+}
+
+/// What a copy of the rows takes, apart from their text and the items of their lists.
+pub fn cell_bytes(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(|column| column.data_type().primitive_width().unwrap_or(16)).sum::<usize>()
+        * batch.num_rows()
 }
 
 /// Memory that an operator holds, returned on drop.

@@ -8,13 +8,14 @@ use arrow::compute::{concat, concat_batches, take_arrays};
 use arrow::datatypes::SchemaRef;
 use ex_arrow_scan::Result;
 use ex_arrow_scan::expr::{Aggregate, Bound, Comparison, Op, ValueSet};
-use ex_arrow_scan::format::BATCH_ROWS;
+
 use ex_arrow_scan::keys::{ABSENT, hashes};
-use ex_arrow_scan::node::memory::retained_bytes;
+
 use ex_arrow_scan::types::{batch_of, compact_batch};
 
 use super::accumulate::{Groups, accumulator};
-use super::context::Context;
+use super::context::{Context, cell_bytes};
+use super::cross_join::cross;
 use super::execute;
 use super::flow::{Batches, Flow, Need, lazily};
 use super::hash_join::{Alone, Build, Kind, columns_named, hash_join};
@@ -66,20 +67,18 @@ pub fn join_flows(build: Flow, probe: Flow, how: How, keys: &JoinKeys) -> Result
     Join { kind: Kind::of(how), keys: keys.clone(), output }.run(build, probe, 0)
 }
 
-/// The join copies its build side once, and adds a table.
-fn cost(batch: &RecordBatch) -> usize {
-    2 * retained_bytes(batch) + 64 * batch.num_rows()
-}
-
 /// All the rows in memory, or else the flow again.
 fn hold(flow: Flow) -> Result<Result<Build, Flow>> {
     let (schema, context) = (flow.schema.clone(), flow.context.clone());
     let (mut rest, mut batches, mut reservation) = (flow.ordered(), Vec::new(), context.reserve());
-    let mut rows = 0;
+    let (mut rows, mut tally) = (0, context.tally());
     while let Some(batch) = rest.next().transpose()? {
         let batch = batches.push_mut(compact_batch(&batch)?);
         rows += batch.num_rows();
-        if rows >= ABSENT as usize || !reservation.try_grow(cost(batch)) {
+        // The join copies its build side once, and adds a table.
+        let held = tally.add(batch);
+        if rows >= ABSENT as usize || !reservation.try_grow(held + held.max(cell_bytes(batch)) + 64 * batch.num_rows())
+        {
             return Ok(Err(Flow::of(schema, Box::new(batches.into_iter().map(Ok).chain(rest)), &context)));
         }
     }
@@ -172,7 +171,7 @@ impl Join {
             for batch in spool.replay().ordered() {
                 let batch = batch?;
                 let columns = columns_named(&batch, keys);
-                if super::window_kernel::changes(&columns, first.as_deref(), batch.num_rows())?.count_set_bits()
+                if super::window::changes(&columns, first.as_deref(), batch.num_rows())?.count_set_bits()
                     > usize::from(first.is_none())
                 {
                     return Ok(None);
@@ -186,7 +185,7 @@ impl Join {
         let (left, right) =
             keys.ok_or_else(|| context.exhausted("the smaller side of a join, for a few of its keys,"))?;
         let is_nil = left.iter().any(|key| key.logical_null_count() > 0) && !self.keys.nils_equal;
-        let matches = !is_nil && !super::window_kernel::changes(&left, Some(&right), 1)?.value(0);
+        let matches = !is_nil && !super::window::changes(&left, Some(&right), 1)?.value(0);
         let padded = |spool: &Arc<Spool>| {
             let flow = spool.replay();
             let column = |field: &arrow::datatypes::FieldRef| {
@@ -213,10 +212,10 @@ fn scatter(flow: Flow, keys: &[String], level: usize) -> Result<Vec<Arc<Spool>>>
     let shares = flow.consume(|batches| {
         let (mut parts, mut pending, mut reservation) =
             (vec![Vec::<Block>::new(); PARTS], Vec::new(), context.reserve());
-        let mut batches = batches.peekable();
+        let (mut batches, mut tally) = (batches.peekable(), context.tally());
         while let Some(batch) = batches.next().transpose()? {
             // Rows are gathered first, so that each part's block is worth a write.
-            reservation.resize(reservation.bytes() + 2 * retained_bytes(&batch));
+            reservation.resize(reservation.bytes() + 2 * tally.add(&batch).max(cell_bytes(&batch)));
             pending.push(batch);
             if reservation.bytes() < (context.limit / (8 * context.threads)).min(64 << 20) && batches.peek().is_some() {
                 continue;
@@ -235,6 +234,7 @@ fn scatter(flow: Flow, keys: &[String], level: usize) -> Result<Vec<Arc<Spool>>>
                 )?)?);
             }
             reservation.resize(0);
+            tally = context.tally();
         }
         Ok(parts)
     })?;
@@ -248,33 +248,4 @@ fn scatter(flow: Flow, keys: &[String], level: usize) -> Result<Vec<Arc<Spool>>>
             )
         })
         .collect())
-}
-
-/// Every pair of rows, with the columns of `output`.
-fn cross(left: Flow, right: Arc<Spool>, output: SchemaRef) -> Flow {
-    let (context, schema) = (left.context.clone(), output.clone());
-    let pairs_of = move |left: RecordBatch, right: RecordBatch| -> Batches {
-        let (width, schema) = (right.num_rows(), schema.clone());
-        let total = left.num_rows() * width;
-        Box::new((0..total).step_by(BATCH_ROWS).map(move |start| {
-            let pairs = start..total.min(start + BATCH_ROWS);
-            let rows = |pick: &dyn Fn(usize) -> usize| {
-                UInt32Array::from_iter_values(pairs.clone().map(|pair| pick(pair) as u32))
-            };
-            let (lefts, rights) = (rows(&|pair| pair / width), rows(&|pair| pair % width));
-            let column = |field: &arrow::datatypes::FieldRef| match left.column_by_name(field.name()) {
-                Some(column) => arrow::compute::take(column, &lefts, None),
-                None => arrow::compute::take(&right[field.name().as_str()], &rights, None),
-            };
-            batch_of(schema.clone(), schema.fields().iter().map(column).collect::<Result<_, _>>()?, pairs.len())
-        }))
-    };
-    let batches = left.ordered().flat_map(move |left| {
-        let pairs_of = pairs_of.clone();
-        right.replay().ordered().flat_map(move |right| {
-            let (left, pairs_of) = (left.clone(), pairs_of.clone());
-            lazily(move || Ok(pairs_of(left?, right?)))
-        })
-    });
-    Flow::of(output, Box::new(batches), &context)
 }

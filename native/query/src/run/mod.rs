@@ -4,6 +4,7 @@
 mod accumulate;
 mod aggregate;
 mod context;
+mod cross_join;
 mod flow;
 mod fold;
 mod grouper;
@@ -13,7 +14,6 @@ mod sort;
 mod spool;
 mod top;
 mod window;
-mod window_kernel;
 
 use std::sync::Arc;
 
@@ -39,7 +39,8 @@ use crate::plan::{Node, Plan};
 impl Table {
     /// Starts when it is first polled, and works one batch ahead. It ends after an error.
     pub fn stream(self, options: RunOptions) -> Result<(Arc<Run>, BoxStream<'static, Result<RecordBatch>>)> {
-        let (plan, context) = (self.plan.optimized()?, Context::new(options));
+        let plan = self.plan.optimized()?;
+        let context = Context::new(options, plan.batches());
         let run = context.run.clone();
         let step = |mut batches: Batches| {
             let (sender, receiver) = futures::channel::oneshot::channel();

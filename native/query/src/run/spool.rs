@@ -10,7 +10,7 @@ use arrow::buffer::{Buffer, MutableBuffer};
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
-use ex_arrow_scan::node::memory::retained_bytes;
+
 use ex_arrow_scan::types::compact_batch;
 use ex_arrow_scan::{Result, invalid};
 
@@ -99,11 +99,12 @@ impl Spool {
     pub fn of(flow: Flow) -> Result<Arc<Self>> {
         let (schema, context) = (flow.schema.clone(), flow.context.clone());
         let (file, mut reservation, mut blocks) = (SpillFile::new(&context), context.reserve(), Vec::new());
+        let (mut tally, mut fits) = (context.tally(), true);
         for batch in flow.ordered() {
             let batch = batch?;
             // It leaves most of the limit to the operators that gain more from it.
-            let bytes = retained_bytes(&batch);
-            let fits = reservation.bytes() + bytes <= context.limit / 4 && reservation.try_grow(bytes);
+            let bytes = if fits { tally.add(&batch) } else { 0 };
+            fits = fits && reservation.bytes() + bytes <= context.limit / 4 && reservation.try_grow(bytes);
             blocks.push(if fits { Block::Held(batch) } else { file.write(&batch)? });
         }
         Ok(Self::of_blocks(schema, blocks, reservation, &context))

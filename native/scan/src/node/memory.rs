@@ -49,18 +49,28 @@ impl Drop for Charge {
     }
 }
 
+/// Allocations that have been counted. They must stay alive, or another could take an address.
+#[derive(Default, Clone)]
+pub struct Tally(HashSet<usize>);
+
+impl Tally {
+    /// The bytes that `batch` keeps alive and that were not counted before.
+    pub fn add(&mut self, batch: &RecordBatch) -> usize {
+        self.0.reserve(batch.num_columns() * 2);
+        batch.columns().iter().map(|column| self.visit(&column.to_data())).sum()
+    }
+
+    fn visit(&mut self, data: &ArrayData) -> usize {
+        let buffers = data.buffers().iter().chain(data.nulls().map(|nulls| nulls.buffer()));
+        let new = buffers.filter(|buffer| self.0.insert(buffer.data_ptr().as_ptr() as usize));
+        let own: usize = new.map(|buffer| buffer.capacity().max(buffer.len())).sum();
+        own + data.child_data().iter().map(|child| self.visit(child)).sum::<usize>()
+    }
+}
+
 /// The bytes that `batch` keeps alive, with each allocation counted once.
 pub fn retained_bytes(batch: &RecordBatch) -> usize {
-    fn visit(data: &ArrayData, seen: &mut HashSet<usize>) -> usize {
-        let buffers = data.buffers().iter().chain(data.nulls().map(|nulls| nulls.buffer()));
-        let own: usize = buffers
-            .filter(|buffer| seen.insert(buffer.data_ptr().as_ptr() as usize))
-            .map(|buffer| buffer.capacity().max(buffer.len()))
-            .sum();
-        own + data.child_data().iter().map(|child| visit(child, seen)).sum::<usize>()
-    }
-    let mut seen = HashSet::with_capacity(batch.num_columns() * 2);
-    batch.columns().iter().map(|column| visit(&column.to_data(), &mut seen)).sum()
+    Tally::default().add(batch)
 }
 
 /// Read-ahead may take a quarter of the node's limit, and queries the rest. Neither can starve

@@ -12,12 +12,12 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use ex_arrow_scan::Result;
 use ex_arrow_scan::format::{BATCH_BYTES, BATCH_ROWS};
-use ex_arrow_scan::node::memory::retained_bytes;
+use ex_arrow_scan::node::memory::Tally;
 use ex_arrow_scan::types::compact_batch;
 use merge::merge;
 pub use order::{Ordering, rows_of, sort_batch};
 
-use super::context::{Context, Reservation};
+use super::context::{Context, Reservation, cell_bytes};
 use super::flow::{Batches, Flow};
 use super::spool::{Block, SpillFile};
 use crate::plan::SortKey;
@@ -34,6 +34,7 @@ pub struct Sorter {
     batches: Vec<RecordBatch>,
     rows: usize,
     data_bytes: usize,
+    tally: Tally,
     reservation: Reservation,
     file: Arc<SpillFile>,
     runs: Vec<Vec<Block>>,
@@ -55,6 +56,7 @@ impl Sorter {
             batches: Vec::new(),
             rows: 0,
             data_bytes: 0,
+            tally: context.tally(),
             reservation: context.reserve(),
             file: SpillFile::new(context),
             runs: Vec::new(),
@@ -66,13 +68,15 @@ impl Sorter {
             return Ok(());
         }
         let batch = compact_batch(&batch)?;
-        let data_bytes = retained_bytes(&batch);
-        // At worst all rows are one bucket, which copies all but their text, and numbers them.
-        let bytes = data_bytes + data_bytes.min(16 * batch.num_rows() * batch.num_columns()) + 24 * batch.num_rows();
-        if !self.reservation.try_grow(bytes) {
+        // At worst all rows are one bucket, which copies their cells and numbers them.
+        let (cells, mut held) = (cell_bytes(&batch), self.tally.add(&batch));
+        let working = cells + 24 * batch.num_rows();
+        if !self.reservation.try_grow(held.max(cells) + working) {
             self.spill()?;
-            self.reservation.resize(bytes);
+            held = self.tally.add(&batch);
+            self.reservation.resize(held.max(cells) + working);
         }
+        let data_bytes = held.max(cells);
         (self.rows, self.data_bytes) = (self.rows + batch.num_rows(), self.data_bytes + data_bytes);
         self.batches.push(batch);
         Ok(())
@@ -87,7 +91,7 @@ impl Sorter {
         let run: Vec<Block> =
             self.ordering.sort(batches, block_rows, |piece| self.file.write(&piece))?.collect::<Result<_>>()?;
         self.runs.extend((!run.is_empty()).then_some(run));
-        (self.rows, self.data_bytes) = (0, 0);
+        (self.rows, self.data_bytes, self.tally) = (0, 0, self.context.tally());
         Ok(())
     }
 

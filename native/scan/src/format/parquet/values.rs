@@ -102,7 +102,7 @@ pub fn values_for(column: &ColumnDescriptor, data_type: &DataType) -> Option<Box
         decode: impl Fn([u8; WIDTH]) -> N + Send + 'static,
     ) -> Box<dyn Values> {
         let decode = move |bytes: &[u8]| decode(bytes.try_into().expect("one value"));
-        Box::new(Fixed::<N, _, WIDTH> { data_type: data_type.clone(), width: WIDTH, decode, values: Vec::new() })
+        Box::new(Fixed::<N, _, WIDTH> { data_type: data_type.clone(), decode, values: Vec::new() })
     }
     Some(match (column.physical_type(), data_type) {
         (Type::BOOLEAN, Boolean) => Box::new(Booleans(BooleanBufferBuilder::new(0))),
@@ -116,16 +116,16 @@ pub fn values_for(column: &ColumnDescriptor, data_type: &DataType) -> Option<Box
         }
         (Type::INT32, Decimal128(..)) => fixed(data_type, |bytes| i128::from(i32::from_le_bytes(bytes))),
         (Type::INT64, Decimal128(..)) => fixed(data_type, |bytes| i128::from(i64::from_le_bytes(bytes))),
-        (Type::FIXED_LEN_BYTE_ARRAY, Decimal128(..)) if (1..=16).contains(&column.type_length()) => {
-            let decode = |bytes: &[u8]| {
-                bytes[1..].iter().fold(i128::from(bytes[0] as i8), |value, byte| value << 8 | i128::from(*byte))
-            };
-            Box::new(Fixed::<i128, _, 0> {
-                data_type: data_type.clone(),
-                width: column.type_length() as usize,
-                decode,
-                values: Vec::new(),
-            })
+        (Type::FIXED_LEN_BYTE_ARRAY, Decimal128(..)) => {
+            macro_rules! by_width {
+($($width:literal)*) => {
+match column.type_length() {
+$($width => fixed(data_type, big_endian::<$width>),)*
+_ => return None,
+}
+};
+}
+            by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16)
         }
         (Type::FIXED_LEN_BYTE_ARRAY, Interval(arrow::datatypes::IntervalUnit::MonthDayNano))
             if column.type_length() == 12 =>
@@ -140,6 +140,12 @@ pub fn values_for(column: &ColumnDescriptor, data_type: &DataType) -> Option<Box
         }
         _ => return None,
     })
+}
+
+fn big_endian<const WIDTH: usize>(bytes: [u8; WIDTH]) -> i128 {
+    let mut wide = [0; 16];
+    wide[..WIDTH].copy_from_slice(&bytes);
+    i128::from_be_bytes(wide) >> (128 - 8 * WIDTH)
 }
 
 /// Moves dense values to the rows that are valid, and gives the others the default.
@@ -160,10 +166,9 @@ fn gather<N: Copy>(into: &mut Vec<N>, dictionary: &[N], codes: &[u32]) {
     }
 }
 
-/// `WIDTH` is the stored width where the compiler can know it, and otherwise zero.
+/// Each value takes `WIDTH` bytes in a page.
 struct Fixed<N, F, const WIDTH: usize> {
     data_type: DataType,
-    width: usize,
     decode: F,
     values: Vec<N>,
 }
@@ -174,23 +179,22 @@ impl<N: ArrowNativeType, F: Fn(&[u8]) -> N + Send, const WIDTH: usize> Values fo
     }
 
     fn count_in(&self, bytes: &[u8]) -> usize {
-        bytes.len() / self.width
+        bytes.len() / WIDTH
     }
 
     fn push_plain(&mut self, page: &mut PlainPage, wanted: Wanted) -> Result<()> {
-        let width = if WIDTH > 0 { WIDTH } else { self.width };
-        let bytes = page.bytes.get(..wanted.end() * width).ok_or_else(too_short)?;
+        let bytes = page.bytes.get(..wanted.end() * WIDTH).ok_or_else(too_short)?;
         match wanted {
             Wanted::Span { start, .. } => {
-                self.values.extend(bytes[start * width..].chunks_exact(width).map(&self.decode))
+                self.values.extend(bytes[start * WIDTH..].chunks_exact(WIDTH).map(&self.decode))
             }
             _ if let Some(runs) = wanted.runs() => runs.for_each(|run| {
-                self.values.extend(bytes[run.start * width..run.end * width].chunks_exact(width).map(&self.decode))
+                self.values.extend(bytes[run.start * WIDTH..run.end * WIDTH].chunks_exact(WIDTH).map(&self.decode))
             }),
             Wanted::Picks { picks, shift } => {
                 self.values.extend(
                     picks.iter().map(|pick| {
-                        (self.decode)(&bytes[(*pick as usize).wrapping_add_signed(shift) * width..][..width])
+                        (self.decode)(&bytes[(*pick as usize).wrapping_add_signed(shift) * WIDTH..][..WIDTH])
                     }),
                 );
             }

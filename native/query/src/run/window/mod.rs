@@ -1,6 +1,9 @@
 //! Adds aggregates and windows to rows, and keeps their order. The rows wait in a spool while only
 //! the columns that a function reads are sorted, by group and then back by position.
 
+mod few_groups;
+mod kernel;
+
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
@@ -17,9 +20,10 @@ use super::flow::{Batches, Flow};
 use super::join::join_flows;
 use super::sort::sort;
 use super::spool::Spool;
-use super::window_kernel::{changes, kernel};
 use crate::How;
 use crate::plan::{JoinKeys, Named, SortKey, column_of, columns_of, hidden_name, schema_of};
+pub use kernel::changes;
+use kernel::{Kernel, kernel};
 
 /// Gives the added columns for the next batch of rows.
 type Provider = Box<dyn FnMut(&RecordBatch) -> Result<Vec<ArrayRef>> + Send>;
@@ -36,7 +40,7 @@ pub fn streams(keys: &[String], values: &[Named]) -> bool {
 
 pub fn window(input: Flow, keys: &[String], values: &[Named], schema: SchemaRef) -> Result<Flow> {
     let context = input.context.clone();
-    let (aggregates, windows): (Vec<Named>, Vec<Named>) =
+    let (aggregates, mut windows): (Vec<Named>, Vec<Named>) =
         values.iter().cloned().partition(|(_, value)| matches!(value.op, Op::Aggregate(_)));
     let (spool, rows) = match streams(keys, values) {
         true => (None, input),
@@ -46,7 +50,13 @@ pub fn window(input: Flow, keys: &[String], values: &[Named], schema: SchemaRef)
     if let Some(spool) = spool.as_ref().filter(|_| !aggregates.is_empty()) {
         providers.push(broadcast(spool, keys, &aggregates)?);
     }
-    for (name, value) in &windows {
+    windows.sort_by_key(|(_, value)| !few_groups::suits(value));
+    let (simple, mut rest) = windows.split_at(windows.partition_point(|(_, value)| few_groups::suits(value)));
+    match spool.as_ref().filter(|_| !keys.is_empty() && !simple.is_empty()) {
+        Some(spool) if let Some(provider) = few_groups::provider(spool, keys, simple)? => providers.push(provider),
+        _ => rest = &windows,
+    }
+    for (name, value) in rest {
         let Op::Window(function) = value.op else { continue };
         let mut kernel = kernel(function, &value.data_type, &context)?;
         let (arg, mut is_first) = (value.args.first().cloned(), true);
@@ -82,7 +92,7 @@ fn by_sorting(
     keys: &[String],
     (name, value): (&String, &Bound),
     function: Window,
-    mut kernel: super::window_kernel::Kernel,
+    mut kernel: Kernel,
 ) -> Result<Provider> {
     let (schema, arg) = (spool.replay().schema, hidden_name());
     let columns = keys

@@ -11,8 +11,8 @@ use ex_arrow_scan::Result;
 use ex_arrow_scan::expr::{Window, canonical_floats};
 use ex_arrow_scan::types::compact;
 
-use super::context::{Context, Reservation};
-use super::fold::{self, Fold, WithFold, with_fold};
+use crate::run::context::{Context, Reservation};
+use crate::run::fold::{self, Fold, WithFold, with_fold};
 
 /// The rows that differ from the row before them. `previous` are the columns of the batch before.
 pub fn changes(columns: &[ArrayRef], previous: Option<&[ArrayRef]>, rows: usize) -> Result<BooleanBuffer> {

@@ -1,0 +1,81 @@
+//! Windows that follow the row order, over so few groups that each can keep its own state. The
+//! rows then need no sort.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanBufferBuilder, RecordBatch, UInt32Array};
+use arrow::compute::{concat, take};
+use ex_arrow_scan::Result;
+use ex_arrow_scan::expr::{Bound, Op, Window};
+use ex_arrow_scan::keys::KeyTable;
+
+use super::Provider;
+use super::kernel::{Kernel, kernel};
+use crate::plan::Named;
+use crate::run::aggregate::key_columns;
+use crate::run::spool::Spool;
+
+const MAX_GROUPS: usize = 1024;
+/// Every group keeps a frame at once.
+const MAX_FRAME_ROWS: usize = 256;
+
+pub fn suits(value: &Bound) -> bool {
+    match value.op {
+        Op::Window(Window::Lag(rows) | Window::Running(_, Some(rows))) => rows <= MAX_FRAME_ROWS,
+        _ => super::follows_row_order(value),
+    }
+}
+
+/// Nothing if there are too many groups. Each of `values` [`suits`] it.
+pub fn provider(spool: &Arc<Spool>, keys: &[String], values: &[Named]) -> Result<Option<Provider>> {
+    let rows = spool.replay();
+    let (context, keys, mut table) = (rows.context.clone(), key_columns(&rows.schema, keys)?, KeyTable::default());
+    for batch in rows.project(keys.clone()).ordered() {
+        table.intern(batch?.columns())?;
+        if table.count() > MAX_GROUPS {
+            return Ok(None);
+        }
+    }
+    let values: Vec<Bound> = values.iter().map(|(_, value)| value.clone()).collect();
+    let kernel_of = |value: &Bound| match value.op {
+        Op::Window(function) => kernel(function, &value.data_type, &context),
+        _ => unreachable!("only windows suit"),
+    };
+    let kernels_of = |value: &Bound| (0..table.count()).map(|_| kernel_of(value)).collect::<Result<Vec<Kernel>>>();
+    let (mut kernels, mut is_new) =
+        (values.iter().map(kernels_of).collect::<Result<Vec<_>>>()?, vec![true; table.count()]);
+    Ok(Some(Box::new(move |batch: &RecordBatch| {
+        let groups = table.find(&keys.iter().map(|(_, key)| key.evaluate(batch)).collect::<Result<Vec<_>>>()?)?;
+        // A counting sort. `places` undoes it.
+        let mut ends = vec![0u32; table.count()];
+        groups.iter().for_each(|group| ends[*group as usize] += 1);
+        ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        let (begins, mut order, mut places) = (ends.clone(), vec![0; groups.len()], groups);
+        for (place, row) in places.iter_mut().zip(0..) {
+            let end = &mut ends[*place as usize];
+            (order[*end as usize], *place) = (row, *end);
+            *end += 1;
+        }
+        let (order, places) = (UInt32Array::from(order), UInt32Array::from(places));
+        let span = |group: usize| {
+            let (mut starts, rows) = (BooleanBufferBuilder::new(0), (ends[group] - begins[group]) as usize);
+            starts.append(std::mem::take(&mut is_new[group]));
+            starts.append_n(rows - 1, false);
+            (group, begins[group] as usize, starts.finish())
+        };
+        let spans: Vec<_> = (0..ends.len()).filter(|group| begins[*group] < ends[*group]).map(span).collect();
+        let column = |(value, kernels): (&Bound, &mut Vec<Kernel>)| {
+            let arg = value
+                .args
+                .first()
+                .map(|arg| Ok::<_, ex_arrow_scan::Error>(take(&arg.evaluate(batch)?, &order, None)?))
+                .transpose()?;
+            let parts = spans.iter().map(|(group, begin, starts)| {
+                kernels[*group](arg.as_ref().map(|arg| arg.slice(*begin, starts.len())).as_ref(), starts)
+            });
+            let parts: Vec<ArrayRef> = parts.collect::<Result<_>>()?;
+            Ok(take(&concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?, &places, None)?)
+        };
+        values.iter().zip(&mut kernels).map(column).collect()
+    })))
+}
