@@ -36,6 +36,8 @@ class Run:
     peak_bytes: int
     # From the worker's answer until none of its threads runs.
     busy_after_seconds: float
+    # The CPU time that it used meanwhile, outside the kernel.
+    computing_after_seconds: float
 
 
 def environment() -> dict[str, str]:
@@ -111,8 +113,9 @@ class Worker:
         (self.proc / "clear_refs").write_text("5")
         self.request(request | {"op": "time"})
         nanoseconds, rows = protocol.OUTCOME.unpack(self.reply()[1])
-        busy = self.settle()
-        return Run(nanoseconds / 1e9, rows, self.memory("VmHWM"), busy)
+        computed, busy = self.user_seconds(), self.settle()
+        computing = self.user_seconds() - computed
+        return Run(nanoseconds / 1e9, rows, self.memory("VmHWM"), busy, computing)
 
     def send(self, request: Request) -> Iterator[bytes | int]:
         """The result as Arrow IPC streams, or its count if it is only a count."""
@@ -145,6 +148,10 @@ class Worker:
     def memory(self, field: str) -> int:
         status = (self.proc / "status").read_text()
         return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024
+
+    def user_seconds(self) -> float:
+        fields = (self.proc / "stat").read_text().rpartition(") ")[2].split()
+        return int(fields[11]) / os.sysconf("SC_CLK_TCK")
 
     def settle(self) -> float:
         """Waits until no thread works, so that none slows the next engine's run."""

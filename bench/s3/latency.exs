@@ -134,7 +134,7 @@ defmodule Bench.S3Latency do
         if work.target,
           do:
             {:ok, _} = Dataset.write(scanner, work.target, partition_by: "part", storage: storage),
-          else: Enum.to_list(scanner)
+          else: scanner |> ExArrow.Scanner.to_stream() |> elem(1) |> ExArrow.Stream.to_list()
       end)
 
     [microseconds / 1.0e6, if(is_list(result), do: summary(result))]

@@ -90,6 +90,9 @@ defmodule ExArrow.Native do
   @spec stream_counters(resource()) :: %{atom() => non_neg_integer()}
   def stream_counters(stream), do: first_call(:stream_counters, [stream])
 
+  @spec stream_expect_all(resource()) :: :ok
+  def stream_expect_all(stream), do: first_call(:stream_expect_all, [stream])
+
   @spec stream_close(resource()) :: :ok
   def stream_close(stream), do: first_call(:stream_close, [stream])
 

@@ -466,7 +466,10 @@ defmodule ExArrow.Query do
   def pull(query, column, opts \\ []) do
     name = Arguments.one_name!(column, names(query))
     query = if groups(query) == [], do: query, else: ungroup(query)
-    select(query, name).plan |> Run.batches(opts) |> Enum.flat_map(&RecordBatch.column(&1, name))
+
+    select(query, name).plan
+    |> Run.all_batches(opts)
+    |> Enum.flat_map(&RecordBatch.column(&1, name))
   end
 
   ## What the macros expand to

@@ -61,9 +61,17 @@ defmodule ExArrow.Stream do
   @spec schema(t()) :: {:ok, Schema.t()}
   def schema(%__MODULE__{schema: schema}), do: {:ok, schema}
 
-  @doc "The remaining batches. Raises `ExArrow.Error`, as enumerating does."
+  @doc "The remaining batches, read ahead at once. Raises `ExArrow.Error`, as enumerating does."
   @spec to_list(t()) :: [RecordBatch.t()]
-  def to_list(%__MODULE__{} = stream), do: Enum.to_list(stream)
+  def to_list(%__MODULE__{} = stream), do: stream |> expect_all() |> Enum.to_list()
+
+  # A consumer that will take everything needs no file kept closed for it.
+  @doc false
+  @spec expect_all(t()) :: t()
+  def expect_all(stream) do
+    GenServer.cast(stream.resource, :expect_all)
+    stream
+  end
 
   @doc """
   Cancels the work under way and stops the process. Closing again does nothing. Consumers that

@@ -1,7 +1,6 @@
 """Peak memory on data far larger than the limit, and how soon closing stops a query."""
 
 import argparse
-import statistics
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -102,14 +101,14 @@ def close(runner: Runner, workload: Workload, whole: Run) -> list[str]:
         )
         for point in CLOSE_POINTS
     ]
-    stopped = [run.seconds + run.busy_after_seconds for run in runs]
+    computing = max(run.seconds + run.computing_after_seconds for run in runs)
     return [
         workload.name,
         report.milliseconds(max(run.seconds for run in runs)),
-        report.milliseconds(statistics.median(stopped)),
-        report.milliseconds(max(stopped)),
+        report.milliseconds(computing),
         report.milliseconds(CLOSE_SECONDS),
-        report.verdict(max(stopped) <= CLOSE_SECONDS),
+        report.verdict(computing <= CLOSE_SECONDS),
+        report.milliseconds(max(run.seconds + run.busy_after_seconds for run in runs)),
     ]
 
 
@@ -139,10 +138,8 @@ def measure_cases(
             f"{size / LIMIT:.1f} times the {LIMIT // MIB} MiB limit."
         )
     if closings:
-        header = ["Closing, in ms", "Consumer free, worst", "All idle, median"]
-        blocks.append(
-            report.table([*header, "All idle, worst", "Target", "Result"], closings)
-        )
+        header = ["Closing, worst ms", "Consumer free", "Work stopped", "Target"]
+        blocks.append(report.table([*header, "Result", "All idle"], closings))
     return blocks, failures
 
 

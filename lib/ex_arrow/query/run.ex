@@ -35,9 +35,19 @@ defmodule ExArrow.Query.Run do
   def batches(plan, opts),
     do: &ExArrow.Stream.reduce_once(fn -> to_stream(plan, opts) end, &1, &2)
 
+  @doc "Like `batches/2`, for a consumer that will take them all."
+  @spec all_batches(Plan.t(), keyword()) :: Enumerable.t()
+  def all_batches(plan, opts) do
+    start = fn ->
+      with {:ok, stream} <- to_stream(plan, opts), do: {:ok, ExArrow.Stream.expect_all(stream)}
+    end
+
+    &ExArrow.Stream.reduce_once(start, &1, &2)
+  end
+
   @spec collect(Plan.t(), Schema.t(), keyword()) :: RecordBatch.t()
   def collect(plan, schema, opts) do
-    case Enum.to_list(batches(plan, opts)) do
+    case Enum.to_list(all_batches(plan, opts)) do
       [] ->
         Error.unwrap!(RecordBatch.from_lists(Enum.map(schema.fields, &{&1.name, &1.type, []})))
 

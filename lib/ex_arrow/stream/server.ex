@@ -55,6 +55,12 @@ defmodule ExArrow.Stream.Server do
   end
 
   @impl true
+  def handle_cast(:expect_all, state) do
+    if state.resource, do: Native.stream_expect_all(state.resource)
+    {:noreply, state}
+  end
+
+  @impl true
   def handle_info(:ex_arrow_ready, state), do: {:noreply, serve(state), {:continue, :collect}}
   def handle_info(:ex_arrow_abandoned, state), do: {:stop, :normal, finish(state, :abandoned)}
   def handle_info(_other, state), do: {:noreply, state}

@@ -74,15 +74,20 @@ impl Stream {
         Self::new(run, Source::Query(batches))
     }
 
+    fn expect_all(&self) {
+        match self.state.lock().source.as_ref().map(|source| source.lock()).as_deref() {
+            Some(Source::Scan(scan, _)) => scan.expect_full_pass(),
+            _ => self.run.wants_all.store(true, std::sync::atomic::Ordering::Relaxed),
+        }
+    }
+
     /// Takes the batches over for a consumer in Rust that wants them all. Dropping them stops the work.
     pub fn take(&self) -> Result<Batches> {
+        self.expect_all();
         let held = self.state.lock().source.take().ok_or_else(|| invalid!("stream is closed"))?;
         Ok(match std::mem::replace(&mut *held.lock(), Source::Query(futures::stream::empty().boxed())) {
             Source::Query(batches) => batches,
-            Source::Scan(scan, _) => {
-                scan.expect_full_pass();
-                scan.map_ok(|emitted| emitted.batch).boxed()
-            }
+            Source::Scan(scan, _) => scan.map_ok(|emitted| emitted.batch).boxed(),
         })
     }
 }
@@ -161,6 +166,12 @@ fn stream_counters(env: Env, stream: ResourceArc<Stream>) -> Term {
             ("spilled_bytes", &counters.spilled_bytes.get()),
         ],
     )
+}
+
+#[rustler::nif]
+fn stream_expect_all(stream: ResourceArc<Stream>) -> Atom {
+    stream.expect_all();
+    ok()
 }
 
 #[rustler::nif]

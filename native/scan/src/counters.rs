@@ -41,6 +41,8 @@ pub struct Run {
     pub counters: Counters,
     /// False for a run with its own memory limit, which the page cache must not grow beside.
     pub fills_cache: bool,
+    /// The consumer of a query has said, before its start, that it will take every row.
+    pub wants_all: AtomicBool,
     cancelled: AtomicBool,
 }
 
@@ -51,6 +53,7 @@ impl Run {
             id: NEXT_ID.fetch_add(1, Relaxed),
             counters: Counters::default(),
             fills_cache,
+            wants_all: false.into(),
             cancelled: AtomicBool::new(false),
         }
     }

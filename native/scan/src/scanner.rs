@@ -90,9 +90,7 @@ impl Scanner {
         let options =
             ScanOptions { columns: Some(Vec::new()), batch_size: None, readahead: None, ..self.options.clone() };
         let stream = Self::new(self.request.dataset.clone(), options)?.stream(run.clone(), None);
-        if self.options.limit.is_none() {
-            stream.expect_full_pass();
-        }
+        stream.expect_full_pass();
         crate::node::pool::wait_on(stream).map(|emitted| Ok(RecordBatch::num_rows(&emitted?.batch) as u64)).sum()
     }
 }

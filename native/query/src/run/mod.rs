@@ -16,6 +16,7 @@ mod top;
 mod window;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{Int64Array, RecordBatch};
 use context::Context;
@@ -54,7 +55,10 @@ impl Table {
             });
             receiver
         };
-        let batches = lazily(move || Ok(execute(plan, &context, Need::Some)?.ordered()));
+        let batches = lazily(move || {
+            let need = if context.run.wants_all.load(Relaxed) { Need::All } else { Need::Some };
+            Ok(execute(plan, &context, need)?.ordered())
+        });
         let stream = futures::stream::once(futures::future::lazy(move |_| step(batches))).flat_map(move |first| {
             futures::stream::unfold(Some(first), move |pending| async move {
                 let (next, rest) = pending?.await.ok()?;

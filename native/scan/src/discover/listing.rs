@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 use hashbrown::HashMap;
+use object_store::ObjectMeta;
 use walkdir::WalkDir;
 
 use super::{OpenOptions, Source};
@@ -42,7 +43,7 @@ enum Entry {
 
 pub(super) fn list(source: &Source, options: &OpenOptions, run: &Run) -> Result<Listing> {
     let storage = &options.storage;
-    let mut walk = Walk { options, run, glob: None, delta_log: None };
+    let mut walk = Walk { options, run, glob: None, delta_log: None, listed: None };
     let (origin, base, mut files) = match source {
         Source::Memory => (
             Origin::File,
@@ -60,7 +61,7 @@ pub(super) fn list(source: &Source, options: &OpenOptions, run: &Run) -> Result<
         }
         Source::Path(path) => {
             let path = if path == "/" { path } else { path.trim_end_matches('/') };
-            match (look_up(path, storage)?, path.contains(GLOB_CHARACTERS)) {
+            match (walk.look_up(path)?, path.contains(GLOB_CHARACTERS)) {
                 (Entry::File(size), _) => {
                     (Origin::File, parent(path).to_owned(), vec![fragment(path.to_owned(), size)])
                 }
@@ -157,9 +158,31 @@ struct Walk<'a> {
     /// Matches paths relative to the base. A directory that matches stands for all its files.
     glob: Option<GlobMatcher>,
     delta_log: Option<String>,
+    /// The objects below the base, if finding it has listed them.
+    listed: Option<Vec<ObjectMeta>>,
 }
 
 impl Walk<'_> {
+    /// Asks a store for the object and for those below it at once, which saves two round trips.
+    fn look_up(&mut self, path: &str) -> Result<Entry> {
+        if !is_remote(path) {
+            return look_up(path, &self.options.storage);
+        }
+        let mut look = || {
+            let location = Location::parse(path, &self.options.storage)?;
+            let (object, listed) = std::thread::scope(|scope| {
+                let object = scope.spawn(|| location.head());
+                let listed = location.list(usize::MAX);
+                (object.join().expect("requests run on another thread"), listed)
+            });
+            if let Some(object) = object?.filter(|object| object.size > 0) {
+                return Ok(Entry::File(object.size));
+            }
+            self.listed = Some(listed?).filter(|listed| !listed.is_empty());
+            Ok(if self.listed.is_some() { Entry::Directory } else { Entry::Missing })
+        };
+        look().map_err(|error: Error| error.in_file(path))
+    }
     fn below(&mut self, base: &str) -> Result<Vec<Fragment>> {
         let mut files = if is_remote(base) {
             self.objects(base)
@@ -186,7 +209,7 @@ impl Walk<'_> {
     fn objects(&mut self, base: &str) -> Result<Vec<Fragment>> {
         let location = Location::parse(base, &self.options.storage)?;
         let mut files = Vec::new();
-        for object in location.list(usize::MAX)? {
+        for object in self.listed.take().map_or_else(|| location.list(usize::MAX), Ok)? {
             let path = location.url(&object.location);
             if let Some((table, _)) = path.split_once(&format!("/{DELTA_LOG}/")) {
                 self.delta_log = Some(format!("{table}/{DELTA_LOG}"));

@@ -58,9 +58,9 @@ impl ScanStream {
         Self(Arc::new(Shared { request: scanner.request.clone(), run, transform, is_remote, schedule }))
     }
 
-    /// Reads ahead from the start, for a consumer that will take everything.
+    /// Reads ahead from the start, for a consumer that will take everything, unless there is a limit.
     pub fn expect_full_pass(&self) {
-        self.0.schedule.lock().is_eager = true;
+        self.0.schedule.lock().is_eager |= self.0.request.limit.is_none();
     }
 
     /// Whether a poll would give a batch or an error at once.
