@@ -22,8 +22,10 @@ defmodule Load.Crowd do
     stop_memory = Gauges.sample(&memory/0)
     stop_timer = Gauges.sample(fn -> tick(small_file) end)
 
-    {{ms, right}, schedulers} = Schedulers.watch(fn -> Gauges.timed(fn -> race(jobs) end) end)
+    {ms, right} = Gauges.timed(fn -> race(jobs) end)
     {ticks, readings} = {stop_timer.(), stop_memory.()}
+    # Tracing loads the schedulers itself, so it has a race of its own.
+    {_right, schedulers} = Schedulers.watch(fn -> race(jobs) end)
 
     peak = fn key -> readings |> Enum.map(& &1[key]) |> Enum.max() end
     limit = ExArrow.settings().memory_limit

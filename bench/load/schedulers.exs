@@ -10,7 +10,7 @@ defmodule Load.Schedulers do
   alias Load.Gauges
 
   @bound_us 1000
-  @nifs {ExArrow.Native, :_, :_}
+  @traced {ExArrow.Native, :_, :_}
   @flags [:call, :arity, :running, :timestamp]
 
   @doc "The function's result, and a line on the NIF calls of the processes that it starts."
@@ -18,7 +18,7 @@ defmodule Load.Schedulers do
   def watch(fun) do
     tracer = Task.async(fn -> record(%{}, 0, {0, nil}) end)
     Code.ensure_loaded!(ExArrow.Native)
-    :erlang.trace_pattern(@nifs, [{:_, [], [{:return_trace}]}])
+    :erlang.trace_pattern(@traced, [{:_, [], [{:return_trace}]}])
     :erlang.trace(:all, true, [:cpu_timestamp])
     :erlang.trace(:new_processes, true, [{:tracer, tracer.pid} | @flags])
 
@@ -26,7 +26,7 @@ defmodule Load.Schedulers do
 
     :erlang.trace(:processes, false, @flags)
     :erlang.trace(:all, false, [:cpu_timestamp])
-    :erlang.trace_pattern(@nifs, false)
+    :erlang.trace_pattern(@traced, false)
     delivered = :erlang.trace_delivered(:all)
     receive do: ({:trace_delivered, :all, ^delivered} -> send(tracer.pid, :stop))
     {calls, {longest, name}} = Task.await(tracer, :infinity)

@@ -158,7 +158,11 @@ defmodule ExArrow.Test.Query.RandomPipeline do
   defp step(:bind_rows, state) do
     other = Query.select(state.tables["lookup"], ~w(s id))
     state = record(state, :bind_rows, "lookup[s, id]", Query.bind_rows(state.query, other))
-    after_all = if state.ordered, do: "_o + 1 + (SELECT coalesce(max(_o), 0) FROM INPUT)", else: "NULL::BIGINT"
+
+    after_all =
+      if state.ordered,
+        do: "_o + 1 + (SELECT coalesce(max(_o), 0) FROM INPUT)",
+        else: "NULL::BIGINT"
 
     %{state | columns: Enum.uniq(state.columns ++ [{"s", :string}, {"id", :int}])}
     |> sql("FROM INPUT UNION ALL BY NAME SELECT s, id, #{after_all} AS _o FROM lookup")

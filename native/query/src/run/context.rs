@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use arrow::array::RecordBatch;
 use ex_arrow_scan::Error;
 use ex_arrow_scan::counters::Run;
-use ex_arrow_scan::node::memory::{Charge, QUERIES, Tally, readahead_share};
+use ex_arrow_scan::node::memory::{Charge, QUERIES, Tally};
 use ex_arrow_scan::node::settings::settings;
 
 #[derive(Default)]
@@ -91,9 +91,8 @@ impl Reservation {
     /// each may take a little whatever the others hold, so that all make progress.
     pub fn try_resize(&mut self, bytes: usize) -> bool {
         let Context { limit, own, .. } = &self.context;
-        let (used, share) = own
-            .as_ref()
-            .map_or((QUERIES.bytes(), limit - readahead_share().min(*limit)), |own| (own.load(Relaxed), limit / 4 * 3));
+        let (used, share) =
+            own.as_ref().map_or((QUERIES.bytes(), limit / 8 * 5), |own| (own.load(Relaxed), limit / 4 * 3));
         let fits = bytes <= self.bytes().max((limit / 16).min(8 << 20))
             || (bytes <= limit / 2 && used + bytes - self.bytes() <= share);
         if fits {

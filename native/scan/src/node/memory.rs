@@ -73,9 +73,9 @@ pub fn retained_bytes(batch: &RecordBatch) -> usize {
     Tally::default().add(batch)
 }
 
-/// Read-ahead may take a quarter of the node's limit, and queries the rest. Neither can starve
-/// the other, however many streams are paused.
-pub fn readahead_share() -> usize {
+/// Read-ahead may take a quarter of the node's limit, and queries five eighths. Neither can
+/// starve the other. The rest is for the little that each stream and operator may always take.
+fn readahead_share() -> usize {
     super::settings::settings().memory_limit / 4
 }
 

@@ -33,6 +33,7 @@ static WORKERS: Lazy<Sender<Task>> = Lazy::new(|| {
     for _ in 0..settings().threads {
         let receiver = receiver.clone();
         let serve = move || {
+            defer_to_vm();
             let idle = || {
                 IDLE_TASK.get().into_iter().for_each(|task| task());
                 receiver.recv()
@@ -51,9 +52,21 @@ static WORKERS: Lazy<Sender<Task>> = Lazy::new(|| {
 static IO: Lazy<Runtime> = Lazy::new(|| {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     builder.worker_threads(settings().threads.min(4)).max_blocking_threads(1024);
-    builder.thread_name("ex_arrow_io").thread_stack_size(STACK_BYTES).enable_all();
+    builder.thread_name("ex_arrow_io").thread_stack_size(STACK_BYTES).on_thread_start(defer_to_vm).enable_all();
     builder.build().expect("the IO runtime starts")
 });
+
+/// Lowers this thread's priority, so that a scheduler that wakes gets a core at once. Only Linux
+/// has a niceness for each thread.
+fn defer_to_vm() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: these calls take and give only integers.
+    unsafe {
+        const NICER_BY: i32 = 7;
+        let of_vm = libc::getpriority(libc::PRIO_PROCESS, libc::getpid() as libc::id_t);
+        libc::setpriority(libc::PRIO_PROCESS, libc::gettid() as libc::id_t, of_vm + NICER_BY);
+    }
+}
 
 fn thread(name: &str) -> std::thread::Builder {
     std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES)
@@ -115,8 +128,9 @@ pub fn map<T: Sync, U: Send>(
         }
     };
     let mut done = std::thread::scope(|scope| {
-        let others: Vec<_> =
-            (1..width).filter_map(|_| thread("ex_arrow_map").spawn_scoped(scope, serve).ok()).collect();
+        let others: Vec<_> = (1..width)
+            .filter_map(|_| thread("ex_arrow_map").spawn_scoped(scope, move || (defer_to_vm(), serve()).1).ok())
+            .collect();
         let mut done = serve();
         done.extend(others.into_iter().flat_map(|other| other.join().expect("tasks are guarded")));
         done

@@ -296,9 +296,17 @@ impl Values for Views {
     }
 
     fn push_plain(&mut self, page: &mut PlainPage, wanted: Wanted) -> Result<()> {
-        let (bytes, buffer) = (page.bytes.as_ref(), self.buffers.len() as u32);
         let (mut index, mut position, first_view) = (page.index, page.position, self.views.len());
-        let (mut span_start, mut lengths) = (position, 0);
+        while index < wanted.index(0) {
+            next_value(&page.bytes, &mut position).ok_or_else(too_short)?;
+            index += 1;
+        }
+        // Batches that share a large page each refer to their own part, so that it is counted once.
+        let is_share = matches!(wanted, Wanted::Span { count, .. } if count >= 1024);
+        let base = if is_share { position } else { 0 };
+        let (bytes, buffer) = (&page.bytes[base..], self.buffers.len() as u32);
+        position -= base;
+        let (span_start, mut lengths) = (position, 0);
         self.views.reserve(wanted.count());
         let slots = &mut self.views.spare_capacity_mut()[..wanted.count()];
         for (place, slot) in slots.iter_mut().enumerate() {
@@ -307,9 +315,7 @@ impl Values for Views {
                 lengths |= next_value(bytes, &mut position).ok_or_else(too_short)?.1;
                 index += 1;
             }
-            if place == 0 {
-                span_start = position;
-            }
+
             let (start, length) = next_value(bytes, &mut position).ok_or_else(too_short)?;
             slot.write(view(bytes, start, length, buffer));
             lengths |= length;
@@ -319,7 +325,7 @@ impl Values for Views {
         unsafe { self.views.set_len(first_view + wanted.count()) };
         if self.is_text {
             // Lengths below 128 are ASCII, so the values between them are valid if the span is.
-            let is_dense = wanted.count() * 8 > index - page.index;
+            let is_dense = wanted.count() * 8 > index - wanted.index(0);
             let span_is_valid =
                 is_dense && lengths < 128 && simdutf8::basic::from_utf8(&bytes[span_start..position]).is_ok();
             let is_valid = |view: &u128| {
@@ -336,8 +342,9 @@ impl Values for Views {
                 bail!("a string is not valid UTF-8");
             }
         }
-        (page.index, page.position) = (index, position);
-        self.buffers.push(if lengths > 12 { page.bytes.clone().into() } else { Buffer::default() });
+        let kept = base..if is_share { base + position } else { page.bytes.len() };
+        (page.index, page.position) = (index, base + position);
+        self.buffers.push(if lengths > 12 { page.bytes.slice(kept).into() } else { Buffer::default() });
         Ok(())
     }
 
