@@ -163,6 +163,8 @@ defmodule ExArrow.Options do
   defp describe({:in, first..last//_}), do: "an integer from #{first} to #{last}"
   defp describe({:in, [only]}), do: inspect(only)
   defp describe({:in, allowed}), do: "one of #{list(allowed)}"
+  defp describe({:list, :any}), do: "a list"
+  defp describe({:nonempty_list, :any}), do: "a non-empty list"
   defp describe({:list, type}), do: "a list with each item #{describe(type)}"
   defp describe({:nonempty_list, type}), do: "a non-empty list with each item #{describe(type)}"
   defp describe({:or, types}), do: Enum.map_join(types, ", or ", &describe/1)

@@ -15,6 +15,7 @@ defmodule ExArrow.Compute.Expression do
 
   alias ExArrow.{Error, Field, Native, Options, Schema}
   alias ExArrow.Compute.Printer
+  alias ExArrow.Compute.Syntax.{Functions, Value}
 
   @enforce_keys [:node]
   defstruct [:node]
@@ -149,17 +150,22 @@ defmodule ExArrow.Compute.Expression do
   def contains(expression, part), do: build(:contains, [tree!(expression), operand!(part)])
 
   @doc """
-  Any function of the query language, by name. The operators are `:add`, `:subtract`,
-  `:multiply`, `:divide`, `:pow`, `:negate` and `:concat`. An argument that is not an expression
-  is taken as it is, which is how a type, a unit or a `nil` branch is given.
+  Any function of the query language, by name. An operator is its symbol, such as `:+` or `:==`,
+  or its name: `:add`, `:subtract`, `:multiply`, `:divide`, `:pow`, `:negate` or `:concat`. An
+  argument that is not an expression is taken as it is, which is how a type, a unit or a `nil`
+  branch is given. `cond` is `:if`, with each condition and its value, and then the default.
 
       iex> alias ExArrow.Compute.Expression, as: E
       iex> E.call(:cast, [E.field("id"), :utf8]) |> E.to_string()
       ~s|call(:cast, [field("id"), :utf8])|
   """
   @spec call(atom(), [t() | term()]) :: t()
+  def call(:in, [%__MODULE__{} = expression, %module{} = values])
+      when module in [Range, MapSet, Date.Range],
+      do: in_(expression, values)
+
   def call(op, arguments) when is_atom(op) and is_list(arguments) do
-    build(op, Enum.map(arguments, &argument/1))
+    build(Functions.operator(op, length(arguments)), Enum.map(arguments, &argument(op, &1)))
   end
 
   @doc """
@@ -210,8 +216,10 @@ defmodule ExArrow.Compute.Expression do
   defp operand!(%__MODULE__{node: node}), do: node
   defp operand!(value), do: scalar(value).node
 
-  defp argument(%__MODULE__{node: node}), do: node
-  defp argument(term), do: {:scalar, term}
+  defp argument(_op, %__MODULE__{node: node}), do: node
+  defp argument(_op, %Regex{} = regex), do: Value.operand(regex)
+  defp argument(:date_trunc, unit) when is_atom(unit), do: Value.unit(unit)
+  defp argument(_op, term), do: {:scalar, term}
 
   defp member!(nil), do: nil
   defp member!(%__MODULE__{node: {:scalar, value}}), do: value

@@ -14,6 +14,20 @@ defmodule ExArrow.Query.SyntaxTest do
     code |> Code.eval_string([], file: "query.exs") |> elem(0)
   end
 
+  test "call/2 takes operators, units, patterns and ranges as the language spells them" do
+    [a, b] = [E.field("a"), E.field("b")]
+
+    for op <- ~w(== != < <= > >= and or + - * / ** <>)a,
+        do: assert(E.call(op, [a, b]) == compile("a #{op} b"))
+
+    assert E.call(:-, [a]) == E.expr(-a)
+    assert E.call(:date_trunc, [a, :month]) == E.expr(date_trunc(a, :month))
+    assert E.call(:matches, [a, ~r/x/i]) == E.expr(matches(a, ~r/x/i))
+
+    for members <- [[1, 2], 1..2, MapSet.new([1, 2])],
+        do: assert(E.call(:in, [a, members]) == E.expr(a in [1, 2]))
+  end
+
   test "code and text both give what the builders give" do
     [a, b, one] = [E.field("a"), E.field("b"), E.scalar(1)]
 

@@ -92,6 +92,10 @@ defmodule ExArrow.Compute.Syntax.Functions do
     end
   end
 
+  @doc "The op of an operator's symbol. Any other name stays as it is."
+  @spec operator(atom(), arity()) :: atom()
+  def operator(name, arity), do: Map.get(@operators, {Atom.to_string(name), arity}, name)
+
   @spec known?(String.t()) :: boolean()
   def known?(name), do: is_map_key(@functions, name)
 
