@@ -57,6 +57,9 @@ impl Error {
                 ArrowError::ParquetError(text) | ArrowError::InvalidArgumentError(text) => {
                     Self::Invalid(text.trim_start_matches("External: ").to_owned())
                 }
+                ArrowError::CastError(text) | ArrowError::ComputeError(text) | ArrowError::ParseError(text) => {
+                    Self::Invalid(text.clone())
+                }
                 ArrowError::DivideByZero => invalid!("division by zero"),
                 other => Self::Invalid(other.to_string()),
             }

@@ -132,6 +132,18 @@ defmodule ExArrow.Query.ScalarsTest do
     assert values(table(x: [:nan, 1.0, nil]), is_nan(x)) == [true, false, nil]
   end
 
+  test "decimals round alike within 64 bits and beyond" do
+    for extra <- [[], [10 ** 30 + 50]] do
+      cents = [2 ** 63 - 1, -(2 ** 63), 150, -150, 149, -149, 100, -100, 1, -1, 0] ++ extra
+      q = table(m: {{:decimal128, 38, 2}, Enum.map(cents, &decimal(&1, -2))})
+      wholes = fn rounding -> Enum.map(cents, &decimal(rounding.(&1), 0)) end
+
+      assert values(q, floor(m)) == wholes.(&Integer.floor_div(&1, 100))
+      assert values(q, ceil(m)) == wholes.(&(-Integer.floor_div(-&1, 100)))
+      assert values(q, round(m)) == wholes.(&div(&1 + if(&1 < 0, do: -50, else: 50), 100))
+    end
+  end
+
   test "rounding an integer keeps every digit" do
     big = 2 ** 53 + 1
     q = table(x: [big])
@@ -160,6 +172,39 @@ defmodule ExArrow.Query.ScalarsTest do
     assert_raise ExArrow.Error, ~r/300/, fn -> values(table(x: [300]), cast(x, :int8)) end
     assert_raise ExArrow.Error, ~r/n\/a/, fn -> values(table(x: ["n/a"]), cast(x, :int64)) end
     assert_raise ArgumentError, ~r/int7/, fn -> Query.mutate(table(x: [1]), y: cast(x, :int7)) end
+  end
+
+  test "cast refuses a finite number that a narrower float cannot hold" do
+    assert_raise ExArrow.Error, fn -> values(table(x: [1.0e300]), cast(x, :float32)) end
+    assert_raise ExArrow.Error, fn -> values(table(x: [70_000]), cast(x, :float16)) end
+    assert values(table(x: [:infinity, :nan]), cast(x, :float32)) == [:infinity, :nan]
+  end
+
+  test "cast does not make a list of a single value" do
+    assert_raise ArgumentError, ~r/type mismatch/, fn ->
+      Query.mutate(table(x: [1, nil]), y: cast(x, {:list, :int64}))
+    end
+  end
+
+  test "a value that fails is reported with its column" do
+    q = table(amount: [2 ** 62 + 1], label: ["n/a"])
+    floats = table(amount: [0.5])
+
+    for {column, query} <- [
+          {"label", Query.mutate(q, y: cast(label, :int64))},
+          {"amount", Query.mutate(q, y: amount * 2)},
+          {"amount", Query.mutate(q, y: div(1, amount - amount))},
+          {"amount", Query.bind_rows([q, floats])},
+          {"amount", Query.join(q, floats, on: :amount)}
+        ] do
+      assert_raise ExArrow.Error, ~r/#{column}/, fn -> Query.collect(query) end
+    end
+  end
+
+  test "a pattern that does not compile is refused in plain words" do
+    error = assert_raise ArgumentError, fn -> Query.filter(table(s: ["a"]), matches(s, "(")) end
+    assert error.message =~ "unclosed group"
+    refute error.message =~ ~r/Compute error|Syntax\(|~~~/
   end
 
   test "string functions count code points, and take text as text" do

@@ -118,6 +118,31 @@ defmodule ExArrow.Query.SpillTest do
     end
   end
 
+  defp lagged_text(groups) do
+    ids = 1..200_000
+
+    table(g: Enum.map(ids, &rem(&1, groups)), s: Enum.map(ids, &String.pad_leading("#{&1}", 200)))
+    |> Query.group_by(:g)
+    |> Query.mutate(before: lag(s, 150))
+  end
+
+  test "the frames of many groups stay within the limit together" do
+    for groups <- [1024, 1025] do
+      idle = ExArrow.memory().queries
+      {:ok, stream} = Query.to_stream(lagged_text(groups), memory_limit: 4_000_000)
+      peak = stream |> Enum.map(fn _batch -> ExArrow.memory().queries end) |> Enum.max()
+      ExArrow.Stream.close(stream)
+      assert peak - idle <= 2 * 4_000_000
+    end
+  end
+
+  test "a small frame fits whatever the sorts around it hold" do
+    for groups <- [1024, 1025] do
+      lagged = Query.pull(lagged_text(groups), :before, memory_limit: 1_000_000)
+      assert Enum.count(lagged, &is_nil/1) == 150 * groups
+    end
+  end
+
   test "a spill directory that cannot be used is named", %{q: q} do
     file = Path.join(scratch_dir(), "a_file")
     File.write!(file, "")

@@ -37,6 +37,11 @@ defmodule ExArrow.Query.WindowsTest do
     ]
   end
 
+  test "explain names windows as the language does" do
+    query = Query.mutate(table(x: [1]), a: cumsum(x), b: roll_sum(x, 2), c: dense_rank(desc(x)))
+    for name <- ~w[cumsum( roll_sum( dense_rank(], do: assert(Query.explain(query) =~ name)
+  end
+
   test "windows follow dplyr" do
     q = table(x: @xs, s: @names)
 

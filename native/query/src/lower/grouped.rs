@@ -127,13 +127,23 @@ pub(super) fn add_windows(mut plan: Plan, keys: &[String], values: &mut [Bound])
     Ok(plan)
 }
 
+/// A distinct count that stands alone is a count of groups, which needs no ranks.
+fn count_distinct(plan: Plan, name: &str, value: &Bound) -> Result<Plan> {
+    let key = hidden_name();
+    let groups = plan
+        .then(Node::Project(vec![(key.clone(), value.clone())]))
+        .then(Node::Aggregate(vec![key.clone()], Vec::new()));
+    let count = Bound::count(vec![groups.column(&key)?.1]);
+    Ok(groups.then(Node::Aggregate(Vec::new(), vec![(name.to_owned(), count)])))
+}
+
 impl Table {
     pub(super) fn summarise(self, entries: &[(String, Expr)]) -> Result<Self> {
         let mut output = self.groups.iter().map(|key| self.plan.column(key)).collect::<Result<Vec<_>>>()?;
         let mut earlier: Vec<Named> = Vec::new();
         for (name, expr) in entries {
             if self.groups.contains(name) {
-                bail!("summarise cannot give the name {name:?} to a result: it is a group column");
+                bail!("a result cannot be named {name:?}, which is a group column; rename one of them");
             }
             // An earlier result hides the column of the same name.
             let visible = columns_of(self.schema())
@@ -160,6 +170,12 @@ impl Table {
                 Some(entry) => entry.1 = value,
                 None => earlier.push((name.clone(), value)),
             }
+        }
+        if let ([], [(name, value)]) = (self.groups.as_slice(), earlier.as_slice())
+            && value.op == Op::Aggregate(Aggregate::Distinct)
+            && value.args[0].is_row_wise()
+        {
+            return Ok(Self { plan: count_distinct(self.plan, name, &value.args[0])?, groups: Vec::new() });
         }
         let mut aggregates = Vec::new();
         for (name, value) in earlier {

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Decimal128Array, Float64Array, Int64Array, PrimitiveArray};
+use arrow::array::{
+    Array, ArrayRef, ArrowNativeTypeOp, AsArray, BooleanArray, Decimal128Array, Float64Array, Int64Array,
+    PrimitiveArray,
+};
 use arrow::buffer::NullBuffer;
 use arrow::compute::kernels::numeric;
 use arrow::compute::{binary, cast, try_binary};
@@ -77,13 +80,17 @@ pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
         }
         "round" | "floor" | "ceil" => {
             call.arity(1, 2)?;
-            round(name, number()?, call.integer(1, -300, 0)?.min(400) as i32)?
+            super::round::round(name, number()?, call.integer(1, -300, 0)?.min(400) as i32)?
         }
         _ => return Ok(None),
     }))
 }
 
-fn map_floats(name: &str, arg: Bound, function: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Result<Bound> {
+pub(super) fn map_floats(
+    name: &str,
+    arg: Bound,
+    function: impl Fn(f64) -> f64 + Send + Sync + 'static,
+) -> Result<Bound> {
     arg.to_float()?.map(name, false, move |array| {
         Ok(Arc::new(array.as_primitive::<Float64Type>().unary::<_, Float64Type>(&function)))
     })
@@ -164,7 +171,6 @@ fn without_checks<T: ArrowPrimitiveType>(
     sides: &[Value],
     narrow: impl Fn(T::Native) -> T::Native + Copy,
 ) -> Option<PrimitiveArray<T>> {
-    use arrow::array::ArrowNativeTypeOp;
     #[inline(always)]
     fn run<N: Copy + PartialEq>(
         left: &[N],
@@ -267,7 +273,7 @@ fn integer_power(sides: &[Value]) -> Result<ArrayRef> {
 }
 
 /// Maps the stored integers of an integer or decimal column, with room to spare, and checks that they fit `to`.
-fn map_exact(
+pub(super) fn map_exact(
     name: String,
     arg: Bound,
     to: DataType,
@@ -313,45 +319,4 @@ fn sign(name: &str, arg: Bound) -> Result<Bound> {
             Ok(Arc::new(array.as_primitive::<Int64Type>().try_unary::<_, Int64Type, _>(signed)?))
         }),
     }
-}
-
-/// `round` takes halves away from zero.
-fn round(name: &str, arg: Bound, digits: i32) -> Result<Bound> {
-    let label = if digits == 0 { name.to_owned() } else { format!("{name} to {digits} digits") };
-    let Some((whole, scale)) = decimal_shape(&arg.data_type) else {
-        let to_whole = match name {
-            "floor" => f64::floor,
-            "ceil" => f64::ceil,
-            _ => f64::round,
-        };
-        let unit = 10f64.powi(digits.abs());
-        return map_floats(&label, arg, move |value| {
-            let rounded = if digits < 0 { to_whole(value / unit) * unit } else { to_whole(value * unit) / unit };
-            if rounded.is_finite() && (digits < 0 || (value * unit).abs() < 4.5e15) { rounded } else { value }
-        });
-    };
-    if digits >= i32::from(scale) {
-        return Ok(arg);
-    }
-    let power = |exponent: i32| i256::from_i128(10).wrapping_pow(exponent.min(76) as u32);
-    let kept = digits.max(0) as i16;
-    let (unit, restore) = (power(i32::from(scale) - digits), power(i32::from(kept) - digits));
-    let to = match arg.data_type {
-        DataType::Decimal128(..) => DataType::Decimal128((whole + kept + 1).min(38) as u8, kept as i8),
-        DataType::Decimal256(..) => DataType::Decimal256((whole + kept + 1).min(76) as u8, kept as i8),
-        DataType::UInt64 => DataType::UInt64,
-        _ => DataType::Int64,
-    };
-    let (is_floor, is_ceil) = (name == "floor", name == "ceil");
-    map_exact(label, arg, to, move |value| {
-        let rest = value % unit;
-        let moves_out = if is_floor {
-            rest.is_negative()
-        } else if is_ceil {
-            rest.is_positive()
-        } else {
-            rest.wrapping_abs() * i256::from_i128(2) >= unit
-        };
-        (value / unit + if moves_out { rest.signum() } else { i256::ZERO }).checked_mul(restore)
-    })
 }

@@ -2,7 +2,7 @@
 
 use arrow::array::{AsArray, new_null_array};
 use arrow::compute::{CastOptions, can_cast_types, cast_with_options};
-use arrow::datatypes::{DataType, Schema};
+use arrow::datatypes::{DataType, Float64Type, Schema};
 
 use super::literal::Place;
 use super::{Bound, Comparison, Expr, Literal, Op, arithmetic, calendar, grouped, relation, text};
@@ -235,7 +235,11 @@ impl Call<'_> {
             bail!("argument 2 of cast must be a type, such as :int64")
         };
         let name = format!("cast to {}", Describe(&to));
-        if !can_cast_types(&value.data_type, &to) {
+        if let DataType::Timestamp(_, Some(zone)) = &to {
+            zone.parse::<arrow::array::timezone::Tz>()?;
+        }
+        let wraps = to.is_nested() && !value.data_type.is_nested() && value.data_type != DataType::Null;
+        if wraps || !can_cast_types(&value.data_type, &to) {
             return Err(mismatch(&name, &[value]));
         }
         value.map(name, true, move |array| {
@@ -249,7 +253,23 @@ impl Call<'_> {
                 }
                 _ => array.clone(),
             };
-            Ok(cast_with_options(&via, &to, &CastOptions { safe: false, ..CastOptions::default() })?)
+            let cast = |array: &dyn arrow::array::Array, to: &DataType| {
+                cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
+            };
+            let result = cast(&via, &to)?;
+            if matches!(to, DataType::Float16 | DataType::Float32) {
+                let infinite = |array| {
+                    let wide = cast(array, &DataType::Float64)?;
+                    Ok::<_, Error>(
+                        wide.as_primitive::<Float64Type>().iter().flatten().filter(|value| value.is_infinite()).count(),
+                    )
+                };
+                let now = infinite(&result)?;
+                if now > 0 && now > infinite(&via)? {
+                    bail!("a value is too large for {}", Describe(&to));
+                }
+            }
+            Ok(result)
         })
     }
 }

@@ -68,6 +68,16 @@ pub enum Aggregate {
     Last,
 }
 
+impl Aggregate {
+    fn name(self) -> String {
+        match self {
+            Self::Variance => "var".to_owned(),
+            Self::Distinct => "n_distinct".to_owned(),
+            other => format!("{other:?}").to_lowercase(),
+        }
+    }
+}
+
 /// A ranking window orders by its arguments, which may be none, and then by row order. It puts
 /// nil last and gives it a rank.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -285,13 +295,26 @@ impl Display for Bound {
                 write!(out, "{}({})", kernel.name, args(", "))
             }
             Op::Apply(kernel) => write!(out, "({})", args(&format!(" {} ", kernel.name))),
-            Op::Aggregate(function) => write!(out, "{}({})", format!("{function:?}").to_lowercase(), args(", ")),
-            Op::Window(function) => write!(
-                out,
-                "{}({})",
-                format!("{function:?}").to_lowercase().replace(" { descending: false }", ""),
-                args(", ")
-            ),
+            Op::Aggregate(Aggregate::Quantile(fraction)) => write!(out, "quantile({}, {fraction})", args("")),
+            Op::Aggregate(function) => write!(out, "{}({})", function.name(), args("")),
+            Op::Window(function) => {
+                let ranking = |name: &str, descending: &bool| {
+                    if *descending {
+                        format!("{name}(desc({}))", args(", "))
+                    } else {
+                        format!("{name}({})", args(", "))
+                    }
+                };
+                out.write_str(&match function {
+                    Window::RowNumber { descending } => ranking("row_number", descending),
+                    Window::Rank { descending } => ranking("rank", descending),
+                    Window::DenseRank { descending } => ranking("dense_rank", descending),
+                    Window::Lag(rows) => format!("lag({}, {rows})", args("")),
+                    Window::Lead(rows) => format!("lead({}, {rows})", args("")),
+                    Window::Running(function, None) => format!("cum{}({})", function.name(), args("")),
+                    Window::Running(function, Some(rows)) => format!("roll_{}({}, {rows})", function.name(), args("")),
+                })
+            }
         }
     }
 }

@@ -31,6 +31,9 @@ pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
         _ => return Ok(None),
     };
     let [arg] = call.exactly()?;
+    if arg.data_type == DataType::Null {
+        return arg.widened(&DataType::Int64).map(Some);
+    }
     let is_clock = matches!(part, DatePart::Hour | DatePart::Minute | DatePart::Second);
     if !(is_instant(&arg.data_type) || (is_clock && matches!(arg.data_type, DataType::Time32(_) | DataType::Time64(_))))
     {
@@ -63,6 +66,7 @@ fn truncate(call: &Call) -> Result<Bound> {
         DataType::Timestamp(unit, zone) => {
             (1_000_000_000 / UNITS[*unit as usize].2, 1, zone.as_deref().map(str::parse::<Tz>).transpose()?)
         }
+        DataType::Null => return Ok(arg),
         DataType::Date64 => (1000, 1, None),
         DataType::Date32 => (1, 86_400, None),
         _ => return Err(mismatch("date_trunc", &[arg])),

@@ -9,7 +9,7 @@ use arrow::datatypes::DataType;
 
 use super::{Bound, Op, compare};
 use crate::types::{decoded, repeat};
-use crate::{Result, bail, invalid};
+use crate::{Error, Result, bail, invalid};
 
 /// A value for each row, or one value for all.
 #[derive(Clone)]
@@ -82,13 +82,23 @@ impl Bound {
             Op::Not => call(&|args| Ok(Arc::new(not(args[0].array.as_boolean())?))),
             Op::IsNull => call(&|args| Ok(Arc::new(is_null(&args[0].array)?))),
             Op::In(set) => call(&|args| set.contains(&args[0].array)),
-            Op::Apply(kernel) => call(kernel.function.as_ref()),
+            Op::Apply(kernel) => call(&|args| (kernel.function)(args).map_err(|error| self.blamed(error))),
             Op::And | Op::Or => self.connect(batch).map(Value::rows),
             Op::Coalesce => self.coalesce(batch).map(Value::rows),
             Op::If => self.choose(batch).map(Value::rows),
             Op::Aggregate(_) | Op::Window(_) => {
                 bail!("{self} needs a query: a scan or a batch filter works row by row")
             }
+        }
+    }
+
+    /// Names the columns whose values made this fail. A query's own have no names worth showing.
+    fn blamed(&self, error: Error) -> Error {
+        let names = self.columns().into_iter().filter(|(name, _)| !name.starts_with('\0'));
+        let names: Vec<String> = names.map(|(name, _)| format!("{name:?}")).collect();
+        match error {
+            Error::Invalid(cause) if !names.is_empty() => invalid!("column {}: {cause}", names.join(" or ")),
+            other => other,
         }
     }
 

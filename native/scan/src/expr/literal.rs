@@ -44,6 +44,10 @@ fn power_of_ten(exponent: u32) -> Option<i256> {
 
 /// The floor of a quotient, and whether nothing was left over.
 fn floor_divide(value: i256, divisor: i256) -> (i256, bool) {
+    if let (Some(value), Some(divisor)) = (value.to_i128(), divisor.to_i128()) {
+        let whole = value.div_euclid(divisor);
+        return (i256::from_i128(whole), whole.wrapping_mul(divisor) == value);
+    }
     let rest = value % divisor;
     (value / divisor - if rest.is_negative() { i256::ONE } else { i256::ZERO }, rest == i256::ZERO)
 }

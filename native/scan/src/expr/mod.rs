@@ -14,6 +14,7 @@ mod grouped;
 mod literal;
 mod membership;
 mod relation;
+mod round;
 mod text;
 
 pub use bind::{MAX_DEPTH, bind, bind_filter, common_type};

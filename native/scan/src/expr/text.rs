@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringViewArray, StringViewBuilder};
-use arrow::compute::kernels::comparison::{contains, ends_with, regexp_is_match_scalar, starts_with};
+use arrow::compute::kernels::comparison::{contains, ends_with, starts_with};
 use arrow::compute::kernels::concat_elements::concat_elements_dyn;
 use arrow::datatypes::{DataType, Int64Type};
 
@@ -72,8 +72,14 @@ pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
         "matches" => {
             call.arity(2, 2)?;
             let pattern = call.text(1)?;
+            let regex = regex::Regex::new(&pattern)
+                .map_err(|error| crate::invalid!("the pattern of matches is not valid: {error}"))?;
             Bound::apply(format!("matches {pattern:?}"), texts(1, false)?, false, move |args| {
-                Ok(Arc::new(regexp_is_match_scalar(args[0].array.as_string_view(), &pattern, None)?))
+                // Threads that share a regex wait for each other's scratch space.
+                let regex = regex.clone();
+                Ok(Arc::new(arrow::array::BooleanArray::from_unary(args[0].array.as_string_view(), |text| {
+                    regex.is_match(text)
+                })))
             })?
         }
         "replace" => {

@@ -3,6 +3,7 @@
 
 mod bitmap;
 mod few;
+mod packed;
 mod strings;
 mod words;
 
@@ -15,6 +16,8 @@ use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, Rows, SortField};
 pub use bitmap::Bitmap;
 use few::Codes;
+use hashbrown::HashMap;
+use packed::{Packed, packed};
 use strings::Strings;
 use words::Words;
 pub use words::extent;
@@ -30,6 +33,8 @@ enum Encoded {
     Words(ScalarBuffer<i64>),
     Text(BinaryViewArray),
     Rows(Rows),
+    /// Rows with a nil, if there are any, take the second form.
+    Packed(Vec<Packed>, Option<(NullBuffer, Rows)>),
 }
 
 /// The bits of a column whose values take at most 64, as integers that are close if the values are.
@@ -53,16 +58,28 @@ impl Encoded {
     fn of(keys: &[ArrayRef]) -> Result<(Self, Option<NullBuffer>)> {
         let keys = &keys.iter().map(decoded).collect::<Result<Vec<_>>>()?[..];
         let nulls = keys[0].nulls().filter(|nulls| nulls.null_count() > 0).cloned();
+        let rows = || {
+            RowConverter::new(keys.iter().map(|key| SortField::new(key.data_type().clone())).collect())?
+                .convert_columns(keys)
+        };
         Ok(match keys {
             [key] if let Some(words) = words_of(key) => (Self::Words(words), nulls),
             [key] if let Some(text) = key.as_string_view_opt() => (Self::Text(text.clone().to_binary_view()), nulls),
             [key] if let Some(bytes) = key.as_binary_view_opt() => (Self::Text(bytes.clone()), nulls),
-            _ => {
-                let fields = keys.iter().map(|key| SortField::new(key.data_type().clone())).collect();
-                (Self::Rows(RowConverter::new(fields)?.convert_columns(keys)?), None)
+            _ if let Some(packed) = packed(keys) => {
+                let nulls = keys.iter().fold(None, |all, key| NullBuffer::union(all.as_ref(), key.nulls()));
+                let rest = nulls.filter(|nulls| nulls.null_count() > 0).map(|nulls| rows().map(|rows| (nulls, rows)));
+                (Self::Packed(packed, rest.transpose()?), None)
             }
+            _ => (Self::Rows(rows()?), None),
         })
     }
+}
+
+/// The bytes of a row of [`Encoded::Packed`], if it has a nil.
+#[inline]
+fn with_nil(rest: &Option<(NullBuffer, Rows)>, row: usize) -> Option<&[u8]> {
+    rest.as_ref().filter(|(nulls, _)| nulls.is_null(row)).map(|(_, rows)| rows.row(row).data())
 }
 
 /// The same for equal keys, in any batch.
@@ -72,6 +89,11 @@ pub fn hashes(keys: &[ArrayRef]) -> Result<Vec<u64>> {
         Encoded::Words(words) => words.iter().map(|word| hasher.hash_one(word)).collect(),
         Encoded::Text(text) => text.iter().map(|bytes| hasher.hash_one(bytes)).collect(),
         Encoded::Rows(rows) => rows.iter().map(|row| hasher.hash_one(row.data())).collect(),
+        Encoded::Packed(packed, rest) => {
+            let hash =
+                |(row, key)| with_nil(&rest, row).map_or_else(|| hasher.hash_one(key), |bytes| hasher.hash_one(bytes));
+            packed.iter().enumerate().map(hash).collect()
+        }
     };
     fill_nils(&mut hashes, nulls.as_ref(), 0);
     Ok(hashes)
@@ -95,6 +117,7 @@ pub struct Interned {
 pub struct KeyTable {
     words: Words,
     strings: Strings,
+    packed: HashMap<Packed, u32>,
     nil: Option<u32>,
     count: u32,
 }
@@ -140,6 +163,14 @@ impl KeyTable {
             (Encoded::Text(text), _) => {
                 present().for_each(|row| numbers[row] = self.strings.intern(text.value(row), || counter.next(row)))
             }
+            (Encoded::Packed(packed, rest), _) => {
+                for (row, key) in packed.iter().enumerate() {
+                    numbers[row] = match with_nil(rest, row) {
+                        Some(bytes) => self.strings.intern(bytes, || counter.next(row)),
+                        None => *self.packed.entry(*key).or_insert_with(|| counter.next(row)),
+                    };
+                }
+            }
             (Encoded::Rows(keys), _) => {
                 present().for_each(|row| numbers[row] = self.strings.intern(keys.row(row).data(), || counter.next(row)))
             }
@@ -161,6 +192,13 @@ impl KeyTable {
             Encoded::Words(words) => self.words.find(&words),
             Encoded::Text(text) => text.iter().map(|key| key.map_or(ABSENT, |key| self.strings.find(key))).collect(),
             Encoded::Rows(rows) => rows.iter().map(|row| self.strings.find(row.data())).collect(),
+            Encoded::Packed(packed, rest) => {
+                let find = |(row, key): (usize, &Packed)| match with_nil(&rest, row) {
+                    Some(bytes) => self.strings.find(bytes),
+                    None => *self.packed.get(key).unwrap_or(&ABSENT),
+                };
+                packed.iter().enumerate().map(find).collect()
+            }
         };
         fill_nils(&mut numbers, nulls.as_ref(), self.nil.unwrap_or(ABSENT));
         Ok(numbers)
@@ -176,6 +214,6 @@ impl KeyTable {
     }
 
     pub fn bytes(&self) -> usize {
-        self.words.bytes() + self.strings.bytes()
+        self.words.bytes() + self.strings.bytes() + self.packed.allocation_size()
     }
 }

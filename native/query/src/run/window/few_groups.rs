@@ -19,14 +19,23 @@ const MAX_GROUPS: usize = 1024;
 /// Every group keeps a frame at once.
 const MAX_FRAME_ROWS: usize = 256;
 
-pub fn suits(value: &Bound) -> bool {
+/// A generous guess for a value of fixed width, and for the spare room around it.
+const VALUE_BYTES: usize = 128;
+
+fn frame_rows(value: &Bound) -> usize {
     match value.op {
-        Op::Window(Window::Lag(rows) | Window::Running(_, Some(rows))) => rows <= MAX_FRAME_ROWS,
-        _ => super::follows_row_order(value),
+        Op::Window(Window::Lag(rows) | Window::Running(_, Some(rows))) => rows,
+        _ => 1,
     }
 }
 
-/// Nothing if there are too many groups. Each of `values` [`suits`] it.
+/// The size of text and lists is not known beforehand, so only short frames may hold them.
+pub fn suits(value: &Bound) -> bool {
+    let is_fixed = value.data_type.is_primitive() || value.data_type == arrow::datatypes::DataType::Boolean;
+    super::follows_row_order(value) && frame_rows(value) <= if is_fixed { MAX_FRAME_ROWS } else { 2 }
+}
+
+/// Nothing if there are too many groups, or their frames do not fit. Each of `values` [`suits`] it.
 pub fn provider(spool: &Arc<Spool>, keys: &[String], values: &[Named]) -> Result<Option<Provider>> {
     let rows = spool.replay();
     let (context, keys, mut table) = (rows.context.clone(), key_columns(&rows.schema, keys)?, KeyTable::default());
@@ -37,6 +46,9 @@ pub fn provider(spool: &Arc<Spool>, keys: &[String], values: &[Named]) -> Result
         }
     }
     let values: Vec<Bound> = values.iter().map(|(_, value)| value.clone()).collect();
+    if !context.reserve().try_resize(table.count() * values.iter().map(frame_rows).sum::<usize>() * VALUE_BYTES) {
+        return Ok(None);
+    }
     let kernel_of = |value: &Bound| match value.op {
         Op::Window(function) => kernel(function, &value.data_type, &context),
         _ => unreachable!("only windows suit"),

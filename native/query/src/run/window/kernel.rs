@@ -78,6 +78,10 @@ fn ranking(window: Window) -> Kernel {
 }
 
 fn hold(reservation: &mut Reservation, bytes: usize, context: &Context) -> Result<()> {
+    // Other operators can spill to make room, and a frame cannot.
+    if bytes <= context.limit / 4 {
+        reservation.resize(bytes);
+    }
     if reservation.try_resize(bytes) { Ok(()) } else { Err(context.exhausted("the frame of a window")) }
 }
 
