@@ -12,7 +12,8 @@ defmodule ExArrow.Node.SharingTest do
   @ids Enum.to_list(0..199_999)
 
   defp in_small_vm(code) do
-    scanner = scanner!(path("big.parquet"))
+    # Small batches, so that a paused scan is sure to hold the rest of what it has decoded.
+    scanner = scanner!(path("big.parquet"), batch_size: 2_000)
     sorted = Query.arrange(scanner, desc: id)
     vm = [config: [threads: 1, memory_limit: @limit]]
     source = "import ExArrow.Test.Samples\nalias ExArrow.{Query, Scanner}\n" <> code
