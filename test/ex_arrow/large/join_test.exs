@@ -48,6 +48,37 @@ defmodule ExArrow.Large.JoinTest do
     end)
   end
 
+  test "several integer keys match together, however far apart their values are" do
+    :rand.seed(:exsss, 1)
+    {least, most} = {-(2 ** 63), 2 ** 63 - 1}
+    pools = [[-1, 0, 1], [least, least + 1], [most - 1, most], [0, 2 ** 32], [least, 0, most]]
+
+    for as <- pools, bs <- pools, nils_equal? <- [false, true] do
+      draw = fn count, extra ->
+        for id <- 1..count, do: {id, pick([nil | as ++ extra]), pick([nil | bs ++ extra])}
+      end
+
+      # The longer side also has values just outside, and far from, the other's.
+      {left, right} = {draw.(60, [2, -2, least, most]), draw.(12, [])}
+
+      expected =
+        for {id, a, b} <- left,
+            others = for({other, ^a, ^b} <- right, nils_equal? or (a && b), do: other),
+            other <- if(others == [], do: [nil], else: others),
+            do: [id, a, b, other]
+
+      joined =
+        Query.join(keyed(left), keyed(right), on: [:a, :b], how: :left, nils_equal: nils_equal?)
+
+      assert Enum.sort(rows(joined)) == Enum.sort(expected)
+    end
+  end
+
+  defp keyed(rows) do
+    column = fn place -> {:int64, Enum.map(rows, &elem(&1, place))} end
+    table(id: column.(0), a: column.(1), b: column.(2))
+  end
+
   test "few distinct text keys find their matches in a large batch", %{tmp_dir: dir} do
     rounds(dir, fn dir ->
       draw!("large_group_keys.text", path: "#{dir}/t.parquet")

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, new_null_array};
+use arrow::array::{Array, RecordBatch, UInt32Array, new_null_array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{concat_batches, take};
 use arrow::datatypes::{FieldRef, SchemaRef};
@@ -16,6 +16,7 @@ use ex_arrow_scan::types::batch_of;
 
 use super::context::Reservation;
 use super::flow::{Batches, Flow, lazily};
+use super::join_key::Ranges;
 use crate::How;
 use crate::plan::JoinKeys;
 
@@ -70,6 +71,7 @@ struct Table {
     kind: Kind,
     keys: JoinKeys,
     output: SchemaRef,
+    ranges: Ranges,
     numbers: KeyTable,
     /// The build side's columns of `output`.
     batch: RecordBatch,
@@ -82,17 +84,13 @@ struct Table {
     _reservation: Reservation,
 }
 
-pub fn columns_named(batch: &RecordBatch, names: &[String]) -> Vec<ArrayRef> {
-    names.iter().filter_map(|name| batch.column_by_name(name).cloned()).collect()
-}
-
 /// The build side is the left one of `keys`. The result has the columns of `output`.
 pub fn hash_join(build: Build, probe: Flow, kind: Kind, keys: &JoinKeys, output: &SchemaRef) -> Result<Flow> {
     let (context, is_small) = (probe.context.clone(), probe.is_small);
-    let (mut numbers, mut of_row) = (KeyTable::default(), Vec::new());
+    let (ranges, mut numbers, mut of_row) = (Ranges::of(&build.batches, keys), KeyTable::default(), Vec::new());
     for batch in &build.batches {
         context.run.check()?;
-        of_row.extend(numbers.intern(&columns_named(batch, &keys.left))?.numbers);
+        of_row.extend(numbers.intern(&ranges.keys(batch, &keys.left))?.numbers);
     }
     let (rows, starts) = by_number(&of_row, numbers.count());
     let places: Vec<usize> =
@@ -104,6 +102,7 @@ pub fn hash_join(build: Build, probe: Flow, kind: Kind, keys: &JoinKeys, output:
         output: output.clone(),
         batch: concat_batches(&Arc::new(build.schema.project(&places)?), &kept)?,
         matched: (0..if kind.build == Alone::None { 0 } else { numbers.count() }).map(|_| false.into()).collect(),
+        ranges,
         numbers,
         rows,
         starts,
@@ -174,7 +173,7 @@ impl Table {
     }
 
     fn probe(self: Arc<Self>, batch: RecordBatch) -> Result<Batches> {
-        let keys = columns_named(&batch, &self.keys.right);
+        let keys = self.ranges.keys(&batch, &self.keys.right);
         let mut numbers = self.numbers.find(&keys)?;
         if !self.keys.nils_equal {
             let nulls =

@@ -10,6 +10,7 @@ mod fold;
 mod grouper;
 mod hash_join;
 mod join;
+mod join_key;
 mod sort;
 mod spool;
 mod top;

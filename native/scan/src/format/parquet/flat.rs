@@ -134,6 +134,7 @@ impl FlatColumn {
             .filter(|_| count <= page.bytes.len() * 8)
             .ok_or_else(damaged)?;
         if count > 0 {
+            values.reserve(count);
             values.push_plain(&mut page, Wanted::Span { start: 0, count })?;
         }
         Ok(self.dictionary.insert(values.finish(None)?).clone())

@@ -236,7 +236,10 @@ fn decompress(codec: Compression, stored: &[u8], levels: usize, size: usize) -> 
         bail!("its levels are longer than itself")
     };
     let mut page = Vec::<u8>::new();
-    page.try_reserve_exact(size).map_err(|_| invalid!("no memory for {size} bytes"))?;
+    // Values end their page, so this aligns them whatever comes before.
+    let padding = size.wrapping_neg() % 8;
+    page.try_reserve_exact(padding + size).map_err(|_| invalid!("no memory for {size} bytes"))?;
+    page.resize(padding, 0);
     page.extend_from_slice(levels);
     // SAFETY: the capacity holds `wanted` more bytes, and a codec's result depends only on bytes that it wrote.
     let output = unsafe { std::slice::from_raw_parts_mut(page.spare_capacity_mut().as_mut_ptr().cast::<u8>(), wanted) };
@@ -251,6 +254,6 @@ fn decompress(codec: Compression, stored: &[u8], levels: usize, size: usize) -> 
         bail!("it holds {written} bytes and not {wanted}");
     }
     // SAFETY: the levels and the codec's output have filled all `size` bytes.
-    unsafe { page.set_len(size) };
-    Ok(page.into())
+    unsafe { page.set_len(padding + size) };
+    Ok(Bytes::from(page).slice(padding..))
 }

@@ -14,6 +14,9 @@ use parquet::schema::types::ColumnDescriptor;
 use crate::types::native_values;
 use crate::{Error, Result, bail, invalid};
 
+/// So many consecutive values stay in their page, and count as their part of it.
+const SHARED_ROWS: usize = 4096;
+
 /// Which values of a page are wanted. Nils have no value.
 #[derive(Clone, Copy)]
 pub enum Wanted<'a> {
@@ -84,6 +87,7 @@ fn too_short() -> Error {
 }
 
 pub trait Values: Send {
+    /// Tells how many rows the next array has.
     fn reserve(&mut self, rows: usize);
     /// How many whole values the start of a plain page holds.
     fn count_in(&self, bytes: &[u8]) -> usize;
@@ -101,8 +105,16 @@ pub fn values_for(column: &ColumnDescriptor, data_type: &DataType) -> Option<Box
         data_type: &DataType,
         decode: impl Fn([u8; WIDTH]) -> N + Send + 'static,
     ) -> Box<dyn Values> {
+        let is_verbatim = cfg!(target_endian = "little") && size_of::<N>() == WIDTH && matches!(WIDTH, 4 | 8);
         let decode = move |bytes: &[u8]| decode(bytes.try_into().expect("one value"));
-        Box::new(Fixed::<N, _, WIDTH> { data_type: data_type.clone(), decode, values: Vec::new() })
+        Box::new(Fixed::<N, _, WIDTH> {
+            data_type: data_type.clone(),
+            decode,
+            values: Vec::new(),
+            is_verbatim,
+            rows: 0,
+            shared: None,
+        })
     }
     Some(match (column.physical_type(), data_type) {
         (Type::BOOLEAN, Boolean) => Box::new(Booleans(BooleanBufferBuilder::new(0))),
@@ -167,15 +179,20 @@ fn gather<N: Copy>(into: &mut Vec<N>, dictionary: &[N], codes: &[u32]) {
 }
 
 /// Each value takes `WIDTH` bytes in a page.
-struct Fixed<N, F, const WIDTH: usize> {
+struct Fixed<N: ArrowNativeType, F, const WIDTH: usize> {
     data_type: DataType,
     decode: F,
     values: Vec<N>,
+    /// The page holds the values just as an array does.
+    is_verbatim: bool,
+    rows: usize,
+    /// All `rows`, where they lie in their page.
+    shared: Option<ScalarBuffer<N>>,
 }
 
 impl<N: ArrowNativeType, F: Fn(&[u8]) -> N + Send, const WIDTH: usize> Values for Fixed<N, F, WIDTH> {
     fn reserve(&mut self, rows: usize) {
-        self.values.reserve_exact(rows);
+        self.rows = rows;
     }
 
     fn count_in(&self, bytes: &[u8]) -> usize {
@@ -184,6 +201,15 @@ impl<N: ArrowNativeType, F: Fn(&[u8]) -> N + Send, const WIDTH: usize> Values fo
 
     fn push_plain(&mut self, page: &mut PlainPage, wanted: Wanted) -> Result<()> {
         let bytes = page.bytes.get(..wanted.end() * WIDTH).ok_or_else(too_short)?;
+        if let Wanted::Span { start, count: count @ SHARED_ROWS.. } = wanted
+            && self.is_verbatim
+            && count == self.rows
+            && bytes.as_ptr().cast::<N>().is_aligned()
+        {
+            self.shared = Some(Buffer::from(page.bytes.slice(start * WIDTH..bytes.len())).into());
+            return Ok(());
+        }
+        self.values.reserve_exact(self.rows.saturating_sub(self.values.len()));
         match wanted {
             Wanted::Span { start, .. } => {
                 self.values.extend(bytes[start * WIDTH..].chunks_exact(WIDTH).map(&self.decode))
@@ -203,15 +229,17 @@ impl<N: ArrowNativeType, F: Fn(&[u8]) -> N + Send, const WIDTH: usize> Values fo
     }
 
     fn push_coded(&mut self, dictionary: &ArrayRef, codes: &[u32]) {
+        self.values.reserve_exact(self.rows.saturating_sub(self.values.len()));
         gather(&mut self.values, &native_values(dictionary), codes);
     }
 
     fn finish(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        let values = spread(std::mem::take(&mut self.values), nulls.as_ref());
+        let values =
+            self.shared.take().unwrap_or_else(|| spread(std::mem::take(&mut self.values), nulls.as_ref()).into());
         Ok(make_array(
             ArrayData::builder(self.data_type.clone())
                 .len(values.len())
-                .add_buffer(values.into())
+                .add_buffer(values.into_inner())
                 .nulls(nulls)
                 .build()?,
         ))
@@ -302,7 +330,7 @@ impl Values for Views {
             index += 1;
         }
         // Batches that share a large page each refer to their own part, so that it is counted once.
-        let is_share = matches!(wanted, Wanted::Span { count, .. } if count >= 1024);
+        let is_share = matches!(wanted, Wanted::Span { count: SHARED_ROWS.., .. });
         let base = if is_share { position } else { 0 };
         let (bytes, buffer) = (&page.bytes[base..], self.buffers.len() as u32);
         position -= base;
