@@ -7,6 +7,8 @@ use arrow::array::RecordBatch;
 use ex_arrow_scan::counters::Run;
 use ex_arrow_scan::dataset::Dataset;
 use ex_arrow_scan::error::guarded;
+use ex_arrow_scan::node::memory::BATCHES;
+use ex_arrow_scan::node::settings::settings;
 use ex_arrow_scan::scanner::Scanner;
 use ex_arrow_scan::stream::{LAZY_BATCHES, ScanStream};
 use ex_arrow_scan::{Error, Result, invalid};
@@ -22,9 +24,13 @@ use crate::term::map;
 
 rustler::atoms! { batches, pending, done, ex_arrow_ready, ex_arrow_abandoned }
 
-/// One pull takes further batches that are ready while it has less than this.
-const PULL_BYTES: usize = 12 << 20;
 const PULL_BATCHES: usize = 128;
+
+/// One pull takes further batches that are ready while it has less than this. They are no longer
+/// read-ahead then, and a stream that pauses keeps them, so it takes few when many are out.
+fn pull_bytes() -> usize {
+    (settings().memory_limit / 16).saturating_sub(BATCHES.bytes()).clamp(128 << 10, 12 << 20)
+}
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
@@ -126,7 +132,7 @@ fn stream_pull(env: Env, stream: ResourceArc<Stream>) -> Term {
         return (error(), "stream is closed").encode(env);
     };
     let waker = Waker::from(Arc::new(Ready(env.pid())));
-    let (mut taken, mut bytes) = (Vec::new(), 0);
+    let (mut taken, mut bytes, most) = (Vec::new(), 0, pull_bytes());
     while failure.is_none() {
         let polled =
             guarded(|| Ok(source.poll(&mut Context::from_waker(&waker)).map_ok(|next| (next.0.1, next.encode(env)))));
@@ -140,7 +146,7 @@ fn stream_pull(env: Env, stream: ResourceArc<Stream>) -> Term {
             Ok(Poll::Ready(Some(Err(cause)))) | Err(cause) => *failure = Some(cause),
             _ => break,
         }
-        if *pulled <= LAZY_BATCHES || bytes >= PULL_BYTES || taken.len() >= PULL_BATCHES || !source.has_more_ready() {
+        if *pulled <= LAZY_BATCHES || bytes >= most || taken.len() >= PULL_BATCHES || !source.has_more_ready() {
             break;
         }
     }

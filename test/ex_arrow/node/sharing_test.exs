@@ -34,6 +34,7 @@ defmodule ExArrow.Node.SharingTest do
              """)
 
     assert held.readahead >= @limit / 4
+    assert held.batches <= 2 * @limit
     assert [scan, sort] == [@ids, Enum.reverse(@ids)]
     assert resumed == [scan, sort]
   end
