@@ -2,15 +2,21 @@
 
 use ex_arrow_scan::Result;
 use ex_arrow_scan::node::settings::{self, Overrides};
-use ex_arrow_scan::node::{cache, memory};
+use ex_arrow_scan::node::{cache, memory, pool};
 use rustler::{Atom, Encoder, Env, Term};
 
 use crate::term::{Read, map};
 
+/// `mi_option_purge_delay` of `mimalloc.h`, which the bindings leave out.
+const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
+
 pub fn load(_: Env, config: Term) -> bool {
     // Every panic is caught and reported as an error, so nothing should reach the VM's stderr.
     std::panic::set_hook(Box::new(|_| {}));
-    ex_arrow_scan::node::pool::on_idle(release_memory);
+    // Fresh memory costs page faults, so freed memory is kept for a while for the next scan.
+    // SAFETY: it sets a number, before any of our threads has started.
+    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, pool::IDLE_AFTER.as_millis() as _) };
+    pool::on_idle(release_memory);
     let overrides = || -> Result<Overrides> {
         let number = |key| config.key(key)?.optional(Read::count);
         let spill_dir = config.key("spill_dir")?.optional(Read::text)?.map(Into::into);
@@ -58,7 +64,7 @@ fn clear_cache() -> Atom {
     cache::clear();
     ex_arrow_delta::clear_cache();
     // A worker gives the memory back to the system when it is next idle.
-    ex_arrow_scan::node::pool::spawn(|| ());
+    pool::spawn(|| ());
     rustler::types::atom::ok()
 }
 

@@ -83,3 +83,9 @@ fn readahead_share() -> usize {
 pub fn is_short() -> bool {
     READAHEAD.bytes() > readahead_share()
 }
+
+/// True while streams, most likely paused ones, hold twice the share. A stream that has only just
+/// begun may be the next to pause, so it then takes the very least.
+pub fn is_spent() -> bool {
+    READAHEAD.bytes() > 2 * readahead_share()
+}

@@ -18,10 +18,10 @@ pub const REMOTE_CONCURRENCY: usize = 32;
 
 type Task = Box<dyn FnOnce() + Send>;
 
-const IDLE_AFTER: std::time::Duration = std::time::Duration::from_secs(1);
+pub const IDLE_AFTER: std::time::Duration = std::time::Duration::from_secs(10);
 static IDLE_TASK: std::sync::OnceLock<fn()> = std::sync::OnceLock::new();
 
-/// Each worker runs `task` once whenever it has had nothing to do for a second.
+/// Each worker runs `task` once whenever it has had nothing to do for [`IDLE_AFTER`].
 pub fn on_idle(task: fn()) {
     IDLE_TASK.get_or_init(|| task);
 }

@@ -172,8 +172,11 @@ impl Schedule {
             delivered => self.readahead.min((16 << 20) << delivered),
         };
         // Paused streams may hold the node's whole share. Idle workers still serve a waiting consumer.
-        let node_allows =
-            !memory::is_short() || (self.waiting.is_some() && self.charge.bytes() < 16 << 20 && pool::is_idle());
+        let node_allows = !memory::is_short()
+            || (self.waiting.is_some()
+                && self.charge.bytes() < 16 << 20
+                && pool::is_idle()
+                && (self.delivered > 32 || !memory::is_spent()));
         self.is_started
             && !self.has_failed
             && self.charge.bytes() < budget

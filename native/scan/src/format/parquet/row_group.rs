@@ -179,7 +179,15 @@ impl RowGroup {
 
     fn next_window(&mut self) -> Option<Window> {
         let plan = self.columns.plan.clone();
-        let bytes = if memory::is_short() { BATCH_BYTES / 16 } else { BATCH_BYTES };
+        let has_just_begun = plan.file.run().counters.pages_read.get() < 64;
+        let bytes = BATCH_BYTES
+            / if has_just_begun && memory::is_spent() {
+                64
+            } else if memory::is_short() {
+                16
+            } else {
+                1
+            };
         let mut most = (bytes / self.row_bytes).clamp(1, BATCH_ROWS);
         let first = self.ranges.front()?;
         let is_opening =
