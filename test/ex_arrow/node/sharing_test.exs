@@ -47,6 +47,19 @@ defmodule ExArrow.Node.SharingTest do
            """) == %{{:ok, @ids} => 16, {:ok, Enum.reverse(@ids)} => 8}
   end
 
+  # Whether a scan may read ahead flips all the time here, also just as a worker leaves it.
+  test "no consumer is left waiting while the node's memory comes and goes" do
+    assert in_small_vm("""
+           List.flatten(List.duplicate([scanner, scanner, sorted], 800))
+           |> Task.async_stream(&Enum.reduce(&1, 0, fn batch, rows -> rows + batch.num_rows end),
+             max_concurrency: 24,
+             timeout: 60_000,
+             on_timeout: :kill_task
+           )
+           |> Enum.frequencies()
+           """) == %{{:ok, length(@ids)} => 2_400}
+  end
+
   test "processes that pull from one query get each batch once" do
     shares =
       in_small_vm("""

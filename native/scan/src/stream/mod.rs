@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 
 use arrow::array::RecordBatch;
 use futures::Stream;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use schedule::{Schedule, Ticket};
 
 use crate::Result;
@@ -107,24 +107,26 @@ impl Shared {
     fn serve(self: Arc<Self>) {
         let mut schedule = self.schedule.lock();
         schedule.arrive();
-        let mut waker = None;
+
         let open = |index, is_first| {
             Box::new(OpenFile { request: self.request.clone(), run: self.run.clone(), index, is_first }) as _
         };
         while let Some(mut ticket) = schedule.take(open) {
-            self.hire(&mut schedule);
-            drop(schedule);
-            waker.take().into_iter().for_each(std::task::Waker::wake);
+            self.release(schedule);
             let outcome = self.step(&mut ticket);
             schedule = self.schedule.lock();
             schedule.put(ticket, outcome);
-            waker = schedule.due_waker();
             if !self.is_remote && !pool::is_idle() {
                 break;
             }
         }
+        self.release(schedule);
+    }
+
+    /// Asks for the workers that are wanted, unlocks, and wakes the consumer if it is time.
+    fn release(self: &Arc<Self>, mut schedule: MutexGuard<Schedule>) {
         self.hire(&mut schedule);
-        let waker = waker.or_else(|| schedule.due_waker());
+        let waker = schedule.due_waker();
         drop(schedule);
         waker.into_iter().for_each(std::task::Waker::wake);
     }

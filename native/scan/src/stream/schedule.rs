@@ -275,8 +275,9 @@ impl Schedule {
     /// The consumer's waker, if it is time to use it.
     pub fn due_waker(&mut self) -> Option<Waker> {
         let (_, since) = self.waiting.as_ref()?;
-        let more_is_coming =
-            self.is_eager && !self.is_remote && (self.running + self.hired > 0 || self.runnable().next().is_some());
+        // Only a worker that has been asked for is sure to come by again. Whether more may run
+        // depends on the whole node, and can change at any moment.
+        let more_is_coming = self.is_eager && !self.is_remote && self.running + self.hired > 0;
         let gathers = more_is_coming && self.queued_bytes < WAKE_BYTES && since.elapsed() < WAKE_DELAY;
         let is_due = self.is_over() || (self.ready().is_some() && !gathers);
         self.waiting.take_if(|_| is_due).map(|(waker, _)| waker)
