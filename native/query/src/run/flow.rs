@@ -110,10 +110,9 @@ impl Flow {
         schema: SchemaRef,
         change: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static,
     ) -> Self {
-        let change: Transform = Arc::new(change);
+        let (change, on_workers): (Transform, bool) = (Arc::new(change), self.runs_on_workers());
         match self.source {
-            // A scan's limit counts the rows that its workers give.
-            Source::Scan(scanner, earlier, need) if scanner.options.limit.is_none() => {
+            Source::Scan(scanner, earlier, need) if on_workers => {
                 let both = earlier.map_or(change.clone(), |earlier| Arc::new(move |batch| change(earlier(batch)?)));
                 Self { schema, source: Source::Scan(scanner, Some(both), need), ..self }
             }
@@ -145,6 +144,7 @@ impl Flow {
         })
     }
 
+    /// A scan's limit counts the rows that its workers give, so such a scan takes no changes.
     fn runs_on_workers(&self) -> bool {
         matches!(&self.source, Source::Scan(scanner, ..) if scanner.options.limit.is_none())
     }

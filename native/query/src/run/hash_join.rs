@@ -15,6 +15,7 @@ use ex_arrow_scan::node::simd::{indices, mask};
 use ex_arrow_scan::types::batch_of;
 
 use super::context::Reservation;
+use super::counting;
 use super::flow::{Batches, Flow, lazily};
 use super::join_key::Ranges;
 use crate::How;
@@ -133,19 +134,13 @@ pub fn hash_join(build: Build, probe: Flow, kind: Kind, keys: &JoinKeys, output:
     Ok(flow)
 }
 
-/// A counting sort, which gives `rows` and `starts` of [`Table`].
+/// Gives `rows` and `starts` of [`Table`].
 fn by_number(of_row: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
     if of_row.iter().zip(0..).all(|(number, row)| *number == row) {
         return Default::default();
     }
-    let (mut rows, mut starts) = (vec![0; of_row.len()], vec![0; count + 1]);
-    of_row.iter().for_each(|number| starts[*number as usize] += 1);
-    (1..=count).for_each(|number| starts[number] += starts[number - 1]);
-    for (row, number) in of_row.iter().enumerate().rev() {
-        starts[*number as usize] -= 1;
-        rows[starts[*number as usize] as usize] = row as u32;
-    }
-    (rows, starts)
+    let starts = counting::starts(of_row, count);
+    (counting::order(of_row, &starts), starts)
 }
 
 impl Table {

@@ -4,14 +4,14 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
-use arrow::compute::{concat, concat_batches, take_arrays};
+use arrow::compute::{concat, concat_batches};
 use arrow::datatypes::SchemaRef;
 use ex_arrow_scan::Result;
 use ex_arrow_scan::expr::{Aggregate, Bound, Comparison, Op, ValueSet};
 
 use ex_arrow_scan::keys::{ABSENT, hashes};
 
-use ex_arrow_scan::types::{batch_of, compact_batch};
+use ex_arrow_scan::types::compact_batch;
 
 use super::accumulate::{Groups, accumulator};
 use super::context::{Context, cell_bytes};
@@ -20,6 +20,7 @@ use super::execute;
 use super::flow::{Batches, Flow, Need, lazily};
 use super::hash_join::{Alone, Build, Kind, hash_join};
 use super::join_key::columns_named;
+use super::sort::rows_of;
 use super::spool::{Block, SpillFile, Spool};
 use crate::How;
 use crate::plan::{JoinKeys, Node, Plan, column_of, columns_of, schema_of};
@@ -227,12 +228,7 @@ fn scatter(flow: Flow, keys: &[String], level: usize) -> Result<Vec<Arc<Spool>>>
                 rows[(hash >> (58 - 6 * level)) as usize % PARTS].push(row);
             }
             for (part, rows) in parts.iter_mut().zip(rows).filter(|(_, rows)| !rows.is_empty()) {
-                let count = rows.len();
-                part.push(file.write(&batch_of(
-                    schema.clone(),
-                    take_arrays(batch.columns(), &UInt32Array::from(rows), None)?,
-                    count,
-                )?)?);
+                part.push(file.write(&rows_of(&batch, &UInt32Array::from(rows))?)?);
             }
             reservation.resize(0);
             tally = context.tally();

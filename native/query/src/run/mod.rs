@@ -4,6 +4,7 @@
 mod accumulate;
 mod aggregate;
 mod context;
+mod counting;
 mod cross_join;
 mod flow;
 mod fold;

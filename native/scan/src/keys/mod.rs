@@ -53,6 +53,11 @@ pub fn words_of(array: &dyn Array) -> Option<ScalarBuffer<i64>> {
     })
 }
 
+/// A column of text or of binaries, as binaries.
+pub fn text_of(array: &ArrayRef) -> Option<BinaryViewArray> {
+    array.as_string_view_opt().map(|text| text.clone().to_binary_view()).or_else(|| array.as_binary_view_opt().cloned())
+}
+
 impl Encoded {
     /// Also gives the nil rows, unless the form has a spelling for them.
     fn of(keys: &[ArrayRef]) -> Result<(Self, Option<NullBuffer>)> {
@@ -64,8 +69,7 @@ impl Encoded {
         };
         Ok(match keys {
             [key] if let Some(words) = words_of(key) => (Self::Words(words), nulls),
-            [key] if let Some(text) = key.as_string_view_opt() => (Self::Text(text.clone().to_binary_view()), nulls),
-            [key] if let Some(bytes) = key.as_binary_view_opt() => (Self::Text(bytes.clone()), nulls),
+            [key] if let Some(text) = text_of(key) => (Self::Text(text), nulls),
             _ if let Some(packed) = packed(keys) => {
                 let nulls = keys.iter().fold(None, |all, key| NullBuffer::union(all.as_ref(), key.nulls()));
                 let rest = nulls.filter(|nulls| nulls.null_count() > 0).map(|nulls| rows().map(|rows| (nulls, rows)));

@@ -6,7 +6,7 @@ use arrow::row::Rows;
 use ex_arrow_scan::Result;
 use ex_arrow_scan::counters::Run;
 
-use super::digits::Digits;
+use super::digits::{Digits, eight_bytes};
 use super::order::Ordering;
 
 const RADIX_BITS: u32 = 11;
@@ -16,12 +16,13 @@ const RADIX_ROWS: usize = 512;
 /// Eight bytes of a key, and then the row, which keeps the sort stable.
 type Entry = u128;
 
-/// The rows in order, or nothing if they are in order as they are.
-pub fn order(ordering: &Ordering, keys: Vec<ArrayRef>, run: &Run) -> Result<Option<Vec<u32>>> {
+/// The rows in order.
+pub fn order(ordering: &Ordering, keys: Vec<ArrayRef>) -> Result<Vec<u32>> {
+    let run = &ordering.run;
     let layout = Digits::of(std::slice::from_ref(&keys), &ordering.descending, 1, run)?;
     let digits = layout.of_rows(&keys);
     if digits.is_sorted_by(|left, right| left < right || (left == right && layout.is_exact)) {
-        return Ok(None);
+        return Ok((0..digits.len() as u32).collect());
     }
     let top = if digits.len() < RADIX_ROWS { 0 } else { layout.bits.min(2 * RADIX_BITS) };
     let rest = layout.bits - top;
@@ -31,7 +32,7 @@ pub fn order(ordering: &Ordering, keys: Vec<ArrayRef>, run: &Run) -> Result<Opti
         rows = radix_pass(&rows, shift);
     }
     if rest > 0 || !layout.is_exact {
-        let mut ties = Ties { ordering, keys: (!layout.is_exact).then_some(&keys), bytes: None, run };
+        let mut ties = Ties { ordering, keys: (!layout.is_exact).then_some(&keys), bytes: None };
         let mut entries: Vec<Entry> = Vec::new();
         for tied in rows.chunk_by_mut(|left, right| left >> 32 == right >> 32).filter(|tied| tied.len() > 1) {
             entries.clear();
@@ -40,7 +41,7 @@ pub fn order(ordering: &Ordering, keys: Vec<ArrayRef>, run: &Run) -> Result<Opti
             tied.iter_mut().zip(&entries).for_each(|(row, entry)| *row = *entry as u64);
         }
     }
-    Ok(Some(rows.iter().map(|row| *row as u32).collect()))
+    Ok(rows.iter().map(|row| *row as u32).collect())
 }
 
 fn entry(digit: u64, row: u32) -> Entry {
@@ -66,14 +67,13 @@ struct Ties<'a> {
     keys: Option<&'a [ArrayRef]>,
     /// Made when the first tie needs them.
     bytes: Option<Rows>,
-    run: &'a Run,
 }
 
 impl Ties<'_> {
     fn sort(&mut self, entries: &mut [Entry]) -> Result<()> {
         let (mut first, mut pending) = (Some((entries, 0)), Vec::new());
         while let Some((entries, depth)) = first.take().or_else(|| pending.pop()) {
-            sort_in_steps(entries, self.run)?;
+            sort_in_steps(entries, &self.ordering.run)?;
             let Some(keys) = self.keys else { break };
             for tied in entries.chunk_by_mut(|left, right| left >> 64 == right >> 64).filter(|tied| tied.len() > 1) {
                 let bytes = match &self.bytes {
@@ -81,6 +81,7 @@ impl Ties<'_> {
                     None => self.bytes.insert(self.ordering.bytes(keys)?),
                 };
                 let key = |entry: Entry| bytes.row(entry as u32 as usize).data();
+                // No key is the start of another, so padding with zeros keeps their order.
                 if key(tied[0]).len() > depth {
                     tied.iter_mut().for_each(|old| *old = entry(eight_bytes(key(*old), depth), *old as u32));
                     pending.push((tied, depth + 8));
@@ -89,14 +90,6 @@ impl Ties<'_> {
         }
         Ok(())
     }
-}
-
-/// No key is the start of another, so padding with zeros keeps their order.
-#[inline]
-fn eight_bytes(key: &[u8], depth: usize) -> u64 {
-    let rest = key.get(depth..).unwrap_or_default();
-    let padded = || std::array::from_fn(|place| *rest.get(place).unwrap_or(&0));
-    u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(padded))
 }
 
 /// Very many entries are halved first, so that a cancellation is seen in time.

@@ -4,12 +4,13 @@
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, take_arrays};
 use ex_arrow_scan::Result;
-use ex_arrow_scan::counters::Run;
+
 use ex_arrow_scan::node::pool;
 use parking_lot::Mutex;
 
 use super::digits::Digits;
 use super::order::{Ordering, rows_of};
+use crate::run::counting;
 
 const SAMPLE_STEP: usize = 251;
 
@@ -21,13 +22,8 @@ pub struct Buckets {
 
 impl Buckets {
     /// Gives at most `wanted` buckets. No batch may be empty.
-    pub fn deal(
-        ordering: &Ordering,
-        batches: Vec<RecordBatch>,
-        wanted: usize,
-        threads: usize,
-        run: &Run,
-    ) -> Result<Self> {
+    pub fn deal(ordering: &Ordering, batches: Vec<RecordBatch>, wanted: usize) -> Result<Self> {
+        let (threads, run) = (ordering.threads, &ordering.run);
         if wanted == 1 {
             let whole = |batch: RecordBatch| (batch.clone(), vec![0, batch.num_rows() as u32]);
             return Ok(Self { batches: batches.into_iter().map(whole).collect(), count: 1 });
@@ -49,17 +45,11 @@ impl Buckets {
             run.check()?;
             let batch = batch.lock().take().expect("each is dealt once");
             let buckets = buckets_of(&layout.of_rows(&ordering.keys(&batch)), &bounds);
-            let mut starts = vec![0; bounds.len() + 2];
-            buckets.iter().for_each(|bucket| starts[usize::from(*bucket) + 1] += 1);
-            (1..starts.len()).for_each(|bucket| starts[bucket] += starts[bucket - 1]);
+            let starts = counting::starts(&buckets, bounds.len() + 1);
             if buckets.is_sorted() {
                 return Ok((batch, starts));
             }
-            let (mut next, mut order) = (starts.clone(), vec![0; buckets.len()]);
-            for (bucket, row) in buckets.into_iter().map(usize::from).zip(0..) {
-                order[next[bucket] as usize] = row;
-                next[bucket] += 1;
-            }
+            let order = counting::order(&buckets, &starts);
             Ok((rows_of(&batch, &order.into())?, starts))
         })?;
         Ok(Self { batches, count: bounds.len() + 1 })

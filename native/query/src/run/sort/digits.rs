@@ -5,7 +5,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
 use arrow::datatypes::{DataType, Decimal128Type};
 use ex_arrow_scan::Result;
 use ex_arrow_scan::counters::Run;
-use ex_arrow_scan::keys::{fill_nils, words_of};
+use ex_arrow_scan::keys::{fill_nils, text_of, words_of};
 use ex_arrow_scan::node::pool;
 use ex_arrow_scan::node::simd::vectorized;
 use ex_arrow_scan::types::native_values;
@@ -88,8 +88,12 @@ impl Extent {
     }
 }
 
-fn text_of(array: &ArrayRef) -> Option<BinaryViewArray> {
-    array.as_string_view_opt().map(|text| text.clone().to_binary_view()).or_else(|| array.as_binary_view_opt().cloned())
+/// The bytes from `depth` on, padded with zeros.
+#[inline]
+pub fn eight_bytes(bytes: &[u8], depth: usize) -> u64 {
+    let rest = bytes.get(depth..).unwrap_or_default();
+    let padded = || std::array::from_fn(|place| *rest.get(place).unwrap_or(&0));
+    u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(padded))
 }
 
 fn shared_bytes<'a>(arrays: impl Iterator<Item = &'a ArrayRef>) -> usize {
@@ -132,9 +136,7 @@ fn words(array: &ArrayRef, shared: usize) -> Option<(Vec<u64>, bool)> {
                 let word = if length <= 12 {
                     ((view >> 32).unbounded_shr(8 * shared.min(16) as u32) as u64).swap_bytes()
                 } else {
-                    let rest = text.value(row).get(shared..).unwrap_or_default();
-                    let padded = || std::array::from_fn(|place| *rest.get(place).unwrap_or(&0));
-                    u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(padded))
+                    eight_bytes(text.value(row), shared)
                 };
                 // Zeros at the end could be the text's own, or padding.
                 is_exact &= 8 - word.trailing_zeros() as usize / 8 == length.saturating_sub(shared);

@@ -36,12 +36,12 @@ impl Cursor {
     }
 }
 
-pub fn merge(ordering: Arc<Ordering>, runs: Vec<Vec<Block>>, piece_rows: usize, threads: usize) -> Batches {
+pub fn merge(ordering: Arc<Ordering>, runs: Vec<Vec<Block>>, piece_rows: usize) -> Batches {
     let mut cursors: Vec<Cursor> = runs.into_iter().map(|run| Cursor { blocks: run.into(), rows: None }).collect();
     let sorter = ordering.clone();
     let mut round = move || {
         let low: Vec<_> = cursors.iter_mut().filter(|cursor| cursor.is_low()).map(Mutex::new).collect();
-        pool::map(&low, threads, 2, |cursor| cursor.lock().fill())?;
+        pool::map(&low, ordering.threads, 2, |cursor| cursor.lock().fill())?;
         let key = |batch: &RecordBatch, row| {
             ordering.bytes(&ordering.keys(&batch.slice(row, 1))).map(|bytes| bytes.row(0).owned())
         };

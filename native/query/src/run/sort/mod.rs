@@ -113,7 +113,7 @@ impl Sorter {
 
     fn merged(&mut self, batch_rows: usize) -> Result<Batches> {
         self.reservation.resize(self.runs.len().min(FAN_IN) * self.context.block_bytes() * 4);
-        let merge = |runs: &[Vec<Block>], rows| merge(self.ordering.clone(), runs.to_vec(), rows, self.context.threads);
+        let merge = |runs: &[Vec<Block>], rows| merge(self.ordering.clone(), runs.to_vec(), rows);
         let mut runs = std::mem::take(&mut self.runs);
         while runs.len() > FAN_IN {
             let file = SpillFile::new(&self.context);

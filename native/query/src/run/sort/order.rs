@@ -28,8 +28,8 @@ pub struct Ordering {
     places: Vec<usize>,
     pub descending: Vec<bool>,
     converter: RowConverter,
-    threads: usize,
-    run: Arc<Run>,
+    pub(super) threads: usize,
+    pub(super) run: Arc<Run>,
 }
 
 /// Work that is left, in the order of its rows.
@@ -80,7 +80,7 @@ impl Ordering {
         );
         let bucket_rows = (BUCKET_CELLS / columns).clamp(1024, BUCKET_ROWS);
         let wanted = if rows <= 2 * BUCKET_ROWS { 1 } else { (rows / bucket_rows).min(MAX_BUCKETS) };
-        let (ordering, buckets) = (self.clone(), Buckets::deal(self, batches, wanted, self.threads, &self.run)?);
+        let (ordering, buckets) = (self.clone(), Buckets::deal(self, batches, wanted)?);
         let mut tasks: VecDeque<Task<T>> = (0..buckets.count).map(Task::Bucket).collect();
         // One task gathers a whole bucket, unless the sample misjudged it or the pieces are large.
         let task_rows = piece_rows * (2 * bucket_rows / piece_rows).max(1);
@@ -91,8 +91,7 @@ impl Ordering {
             };
             let work = |task: &Task<T>| match ordering.run.check().map(|()| task)? {
                 Task::Bucket(index) if let Some(batch) = buckets.rows(*index)? => {
-                    let order = bucket::order(&ordering, ordering.keys(&batch), &ordering.run)?;
-                    let order = UInt32Array::from(order.unwrap_or_else(|| (0..batch.num_rows() as u32).collect()));
+                    let order = UInt32Array::from(bucket::order(&ordering, ordering.keys(&batch))?);
                     let mut shares = chunks(&order, task_rows);
                     let mut done = shares.next().map_or(Ok(Vec::new()), |first| gather(&batch, &first))?;
                     done.extend(shares.map(|share| Task::Gather(batch.clone(), share)));

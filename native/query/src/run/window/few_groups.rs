@@ -13,6 +13,7 @@ use super::Provider;
 use super::kernel::{Kernel, kernel};
 use crate::plan::Named;
 use crate::run::aggregate::key_columns;
+use crate::run::counting;
 use crate::run::spool::Spool;
 
 const MAX_GROUPS: usize = 1024;
@@ -58,16 +59,11 @@ pub fn provider(spool: &Arc<Spool>, keys: &[String], values: &[Named]) -> Result
         (values.iter().map(kernels_of).collect::<Result<Vec<_>>>()?, vec![true; table.count()]);
     Ok(Some(Box::new(move |batch: &RecordBatch| {
         let groups = table.find(&keys.iter().map(|(_, key)| key.evaluate(batch)).collect::<Result<Vec<_>>>()?)?;
-        // A counting sort. `places` undoes it.
-        let mut ends = vec![0u32; table.count()];
-        groups.iter().for_each(|group| ends[*group as usize] += 1);
-        ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        let (begins, mut order, mut places) = (ends.clone(), vec![0; groups.len()], groups);
-        for (place, row) in places.iter_mut().zip(0..) {
-            let end = &mut ends[*place as usize];
-            (order[*end as usize], *place) = (row, *end);
-            *end += 1;
-        }
+        let bounds = counting::starts(&groups, table.count());
+        // `places` undoes `order`.
+        let (order, mut places) = (counting::order(&groups, &bounds), groups);
+        order.iter().zip(0..).for_each(|(row, place)| places[*row as usize] = place);
+        let (begins, ends) = (&bounds[..table.count()], &bounds[1..]);
         let (order, places) = (UInt32Array::from(order), UInt32Array::from(places));
         let span = |group: usize| {
             let (mut starts, rows) = (BooleanBufferBuilder::new(0), (ends[group] - begins[group]) as usize);

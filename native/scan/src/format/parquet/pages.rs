@@ -189,7 +189,7 @@ impl Pages {
         };
         let page = match self.chunk().compression() {
             codec if codec == Compression::UNCOMPRESSED || !is_compressed => {
-                // A small page may be a slice of a far larger read.
+                // Returning skips the cache: such a page may be a slice of a far larger read.
                 if stored.len() < 64 << 10 || self.file.is_remote() {
                     return Ok(stored);
                 }
