@@ -102,13 +102,14 @@ def close(runner: Runner, workload: Workload, whole: Run) -> list[str]:
         for point in CLOSE_POINTS
     ]
     computing = max(run.seconds + run.computing_after_seconds for run in runs)
+    idle = max(run.seconds + run.busy_after_seconds for run in runs)
     return [
         workload.name,
         report.milliseconds(max(run.seconds for run in runs)),
         report.milliseconds(computing),
+        report.milliseconds(idle),
         report.milliseconds(CLOSE_SECONDS),
-        report.verdict(computing <= CLOSE_SECONDS),
-        report.milliseconds(max(run.seconds + run.busy_after_seconds for run in runs)),
+        report.verdict(idle <= CLOSE_SECONDS),
     ]
 
 
@@ -138,8 +139,8 @@ def measure_cases(
             f"{size / LIMIT:.1f} times the {LIMIT // MIB} MiB limit."
         )
     if closings:
-        header = ["Closing, worst ms", "Consumer free", "Work stopped", "Target"]
-        blocks.append(report.table([*header, "Result", "All idle"], closings))
+        header = ["Closing, worst ms", "Consumer free", "Work stopped", "All idle"]
+        blocks.append(report.table([*header, "Target", "Result"], closings))
     return blocks, failures
 
 
