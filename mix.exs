@@ -13,6 +13,7 @@ defmodule ExArrow.MixProject do
       elixir: "~> 1.14",
       compilers: [:ex_arrow_nif | Mix.compilers()],
       elixirc_paths: elixirc_paths(Mix.env()),
+      test_ignore_filters: [&String.starts_with?(&1, "test/fixtures/")],
       deps: deps(),
       package: package(),
       docs: [main: "readme", extras: ["README.md" | Path.wildcard("docs/*.md")]]
