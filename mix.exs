@@ -43,7 +43,9 @@ defmodule ExArrow.MixProject do
     [
       licenses: ["Apache-2.0"],
       links: %{},
-      files: ~w(lib mix native docs mix.exs Cargo.toml Cargo.lock README.md CHANGELOG.md LICENSE)
+      files:
+        ~w(lib mix native docs mix.exs .cargo Cargo.toml Cargo.lock) ++
+          ~w(README.md CHANGELOG.md LICENSE)
     ]
   end
 end

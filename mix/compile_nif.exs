@@ -9,6 +9,7 @@ defmodule Mix.Tasks.Compile.ExArrowNif do
 
   @crate "ex_arrow_nif"
   @build ~w(build --release --locked -p #{@crate} --message-format=json-render-diagnostics)
+  @dynamic_musl "-Ctarget-feature=-crt-static"
 
   @impl true
   def run(_args) do
@@ -47,7 +48,7 @@ defmodule Mix.Tasks.Compile.ExArrowNif do
       Mix.shell().info("Building ExArrow's native library (the first build takes minutes)")
     end
 
-    case System.cmd(cargo(), @build ++ quiet) do
+    case System.cmd(cargo(), @build ++ quiet, env: musl_flags()) do
       {messages, 0} ->
         library(messages)
 
@@ -56,6 +57,24 @@ defmodule Mix.Tasks.Compile.ExArrowNif do
           "cargo could not build ExArrow's native library (exit status #{status}; see above). " <>
             "It needs a C compiler and the Rust version in Cargo.toml: try `rustup update`."
         )
+    end
+  end
+
+  # Cargo takes its flags from the first of these variables that is set, and then passes over
+  # `.cargo/config.toml`, which has the flag without which musl cannot give a shared library.
+  defp musl_flags do
+    set =
+      for {name, separator} <- [{"CARGO_ENCODED_RUSTFLAGS", "\x1F"}, {"RUSTFLAGS", " "}],
+          flags = System.get_env(name),
+          do: {name, Enum.join(Enum.reject([flags, @dynamic_musl], &(&1 == "")), separator)}
+
+    if set != [] and musl?(), do: set, else: []
+  end
+
+  defp musl? do
+    case System.get_env("CARGO_BUILD_TARGET", "") do
+      "" -> elem(System.cmd(cargo(), ["-vV"]), 0) =~ ~r/^host: .*musl/m
+      target -> target =~ "musl"
     end
   end
 

@@ -21,12 +21,13 @@ defmodule Mix.Tasks.Compile.ExArrowNifTest do
     %{installed: "#{dir}/_build/dev/lib/sample/priv/libex_arrow_nif.so"}
   end
 
-  defp compile(dir, library \\ nil) do
-    unset = Enum.map(~w(MIX_ENV MIX_BUILD_ROOT MIX_BUILD_PATH MIX_EXS), &{&1, nil})
+  defp compile(dir, library \\ nil, env \\ %{}) do
+    mix = ~w(MIX_ENV MIX_BUILD_ROOT MIX_BUILD_PATH MIX_EXS)
+    unset = Map.new(mix ++ ~w(RUSTFLAGS CARGO_ENCODED_RUSTFLAGS CARGO_BUILD_TARGET), &{&1, nil})
 
     System.cmd("mix", ["compile"],
       cd: dir,
-      env: [{"EX_ARROW_NIF", library} | unset],
+      env: unset |> Map.merge(env) |> Map.put("EX_ARROW_NIF", library),
       stderr_to_stdout: true
     )
   end
@@ -65,6 +66,29 @@ defmodule Mix.Tasks.Compile.ExArrowNifTest do
     File.write!(built, "second")
     assert {_output, 0} = compile(dir)
     assert {File.read!(installed), IO.binread(old, 10)} == {"second", "one"}
+  end
+
+  test "for musl, the C library is linked dynamically whatever the user's flags", %{tmp_dir: dir} do
+    flag = "-Ctarget-feature=-crt-static"
+    assert ".cargo" in Mix.Project.config()[:package][:files]
+    assert File.read!(".cargo/config.toml") =~ ~r/target_env = "musl".*=-crt-static/s
+
+    for {libc, env, flags} <- [
+          {"musl", %{}, "unset|unset"},
+          {"musl", %{"RUSTFLAGS" => "-g"}, "-g #{flag}|unset"},
+          {"musl", %{"CARGO_ENCODED_RUSTFLAGS" => "-g"}, "unset|-g\x1F#{flag}"},
+          {"gnu", %{"RUSTFLAGS" => "-g"}, "-g|unset"},
+          {"gnu", %{"RUSTFLAGS" => "-g", "CARGO_BUILD_TARGET" => "aarch64-unknown-linux-musl"},
+           "-g #{flag}|unset"}
+        ] do
+      cargo(dir, """
+      if [ "$1" = -vV ]; then printf 'cargo 1.0.0\\nhost: x86_64-unknown-linux-#{libc}\\n'; exit; fi
+      echo "<${RUSTFLAGS-unset}|${CARGO_ENCODED_RUSTFLAGS-unset}>" >&2; exit 1
+      """)
+
+      assert {output, 1} = compile(dir, nil, env)
+      assert output =~ "<#{flags}>"
+    end
   end
 
   test "installs a supplied library without cargo", %{tmp_dir: dir, installed: installed} do
