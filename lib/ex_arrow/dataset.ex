@@ -76,6 +76,7 @@ defmodule ExArrow.Dataset do
   """
   @spec fragments(t()) :: [Fragment.t()]
   def fragments(%__MODULE__{fragments: fragments}), do: fragments
+  def fragments(other), do: Error.expected!("an %ExArrow.Dataset{}", other)
 
   @doc """
   The files' columns, followed by the partition keys.
@@ -85,6 +86,7 @@ defmodule ExArrow.Dataset do
   """
   @spec schema(t()) :: Schema.t()
   def schema(%__MODULE__{schema: schema}), do: schema
+  def schema(other), do: Error.expected!("an %ExArrow.Dataset{}", other)
 
   @doc "Describes a scan of the dataset. See `ExArrow.Scanner.new/2`."
   @spec scanner(t(), keyword()) :: Error.result(Scanner.t())

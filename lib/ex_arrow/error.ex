@@ -16,6 +16,8 @@ defmodule ExArrow.Error do
   def unwrap!({:ok, value}, _exception), do: value
   def unwrap!({:error, message}, exception), do: raise(exception, message)
 
+  # Every refusal of an argument goes through this or `expected!/2`, and never through a missing
+  # function clause, whose stack trace would hold the arguments whole.
   @doc false
   @spec expected(String.t(), term()) :: {:error, String.t()}
   def expected(what, got), do: {:error, expectation(what, got)}
@@ -24,8 +26,7 @@ defmodule ExArrow.Error do
   @spec expected!(String.t(), term()) :: no_return()
   def expected!(what, got), do: raise(ArgumentError, expectation(what, got))
 
-  defp expectation(what, got),
-    do: "expected #{what}, got: #{inspect(got, limit: 8, printable_limit: 80)}"
+  defp expectation(what, got), do: "expected #{what}, got: #{ExArrow.Error.Outline.of(got)}"
 
   # Maps a list, stopping at the first error.
   @doc false

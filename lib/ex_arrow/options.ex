@@ -4,9 +4,11 @@ defmodule ExArrow.Options do
   #
   #     @options [limit: [type: :non_neg_integer, default: 10, doc: "Stop after this many rows."]]
   #
-  # `nil` always means the default. With `secret: true` a value never shows in an error.
+  # `nil` means the default, unless `check_nil: true` makes it a value for the type to judge.
+  # With `secret: true` not even an atom or a number shows in an error.
 
-  alias ExArrow.Error
+  alias ExArrow.{Error, Spelling}
+  alias ExArrow.Options.Location
 
   @typedoc """
   A `:name` is a string or an atom, and becomes a string. A `:path` becomes absolute, and a
@@ -31,7 +33,14 @@ defmodule ExArrow.Options do
           | {:custom, module(), atom(), String.t()}
 
   @type description :: [
-          {atom(), [type: type(), default: term(), doc: String.t(), secret: boolean()]}
+          {atom(),
+           [
+             type: type(),
+             default: term(),
+             doc: String.t(),
+             secret: boolean(),
+             check_nil: boolean()
+           ]}
         ]
 
   # Native code counts in 64 bits.
@@ -53,8 +62,11 @@ defmodule ExArrow.Options do
   @doc "Checks one positional argument; `label` names it in the error."
   @spec argument(term(), type(), String.t()) :: Error.result(term())
   def argument(value, type, label) do
-    with :error <- cast(value, type),
-         do: Error.expected("#{label} to be #{describe(type)}", value)
+    case cast(value, type) do
+      :error -> Error.expected("#{label} to be #{describe(type)}", value)
+      {:refused, reason} -> {:error, "expected #{label} to be #{describe(type)}; #{reason}"}
+      result -> result
+    end
   end
 
   @doc "Like `argument/3`, but raises `ArgumentError`."
@@ -87,23 +99,27 @@ defmodule ExArrow.Options do
   defp unknown(key, []), do: "unknown option #{inspect(key)}; there are no options"
 
   defp unknown(key, known) do
-    likeness = &String.jaro_distance(Atom.to_string(&1), Atom.to_string(key))
-    nearest = Enum.max_by(known, likeness)
-    hint = if likeness.(nearest) >= 0.8, do: " (did you mean #{inspect(nearest)}?)"
+    hint = if meant = Spelling.meant(key, known), do: " (did you mean #{inspect(meant)}?)"
     "unknown option #{inspect(key)}#{hint}; the options are #{list(known)}"
   end
 
   defp fetch(opts, {key, spec}) do
-    case Keyword.get(opts, key) do
-      nil -> {:ok, {key, spec[:default]}}
-      value -> with {:ok, value} <- check(key, value, spec), do: {:ok, {key, value}}
+    given? = if spec[:check_nil], do: Keyword.has_key?(opts, key), else: opts[key] != nil
+
+    if given? do
+      with {:ok, value} <- check("option #{inspect(key)}", opts[key], spec),
+           do: {:ok, {key, value}}
+    else
+      {:ok, {key, spec[:default]}}
     end
   end
 
-  defp check(key, value, spec) do
-    with :error <- cast(value, spec[:type]) do
-      what = "option #{inspect(key)} to be #{describe(spec[:type])}"
-      if spec[:secret], do: {:error, "expected " <> what}, else: Error.expected(what, value)
+  defp check(label, value, spec) do
+    if spec[:secret] do
+      with :error <- cast(value, spec[:type]),
+           do: {:error, "expected #{label} to be #{describe(spec[:type])}"}
+    else
+      argument(value, spec[:type], label)
     end
   end
 
@@ -118,15 +134,8 @@ defmodule ExArrow.Options do
   defp cast(value, {:custom, module, function, _expected}), do: apply(module, function, [value])
   defp cast([_ | _] = values, {:nonempty_list, type}), do: cast(values, {:list, type})
 
-  defp cast("s3://" <> _ = url, :location), do: {:ok, url}
-  defp cast(value, :location), do: cast(value, :path)
-
-  # An empty string would name the working directory, and a URL a directory inside it.
-  defp cast(value, :path) when is_binary(value) and value != "" do
-    [first | _] = :binary.split(value, "/")
-    url? = String.ends_with?(first, ":") and String.starts_with?(value, first <> "//")
-    if url?, do: :error, else: {:ok, Path.expand(value)}
-  end
+  defp cast(value, :location), do: Location.any(value)
+  defp cast(value, :path), do: Location.local(value)
 
   defp cast(%{} = columns, :columns) when not is_struct(columns),
     do: cast(Map.to_list(columns), :columns)

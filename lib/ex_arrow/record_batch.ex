@@ -93,15 +93,17 @@ defmodule ExArrow.RecordBatch do
   @spec from_rows([map()], keyword()) :: Error.result(t())
   def from_rows(maps, opts \\ [])
 
-  def from_rows(maps, opts) when is_list(maps) do
+  def from_rows(maps, opts) when length(maps) >= 0 do
     with {:ok, %{schema: schema}} <- Options.validate(opts, @from_rows_options),
+         :ok <- Enum.find_value(maps, :ok, &not_a_row/1),
          do: tracked(Native.batch_from_rows(maps, schema))
   end
 
   def from_rows(other, _opts), do: Error.expected("a list of maps", other)
 
   @doc """
-  Builds a batch from one binary of little-endian, fixed-width values per column.
+  Builds a batch from one binary of little-endian, fixed-width values per column. In a `"utf8"` or
+  `"binary"` column, each value follows its length in bytes, as a little-endian 32-bit integer.
 
       iex> {:ok, batch} = RecordBatch.from_columns(["x"], [<<1::little-16, 2::little-16>>], ["s16"], 2)
       iex> RecordBatch.column(batch, "x")
@@ -158,10 +160,12 @@ defmodule ExArrow.RecordBatch do
   """
   @spec num_rows(t()) :: non_neg_integer()
   def num_rows(%__MODULE__{} = batch), do: Collector.track(batch).num_rows
+  def num_rows(other), do: Error.expected!("an %ExArrow.RecordBatch{}", other)
 
   @doc "The number of columns."
   @spec num_columns(t()) :: non_neg_integer()
   def num_columns(%__MODULE__{} = batch), do: Collector.track(batch).num_columns
+  def num_columns(other), do: Error.expected!("an %ExArrow.RecordBatch{}", other)
 
   @doc """
   The columns' names, in order.
@@ -265,6 +269,8 @@ defmodule ExArrow.RecordBatch do
   end
 
   defp local_resource(other), do: Error.expected("an %ExArrow.RecordBatch{}", other)
+
+  defp not_a_row(row), do: unless(is_map(row), do: Error.expected("each row to be a map", row))
 
   defp inferred_column({name, values}), do: named_column({name, nil, values})
 

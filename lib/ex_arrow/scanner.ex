@@ -108,6 +108,7 @@ defmodule ExArrow.Scanner do
   """
   @spec schema(t()) :: Schema.t()
   def schema(%__MODULE__{} = scanner), do: Error.unwrap!(check(scanner))
+  def schema(other), do: Error.expected!("an %ExArrow.Scanner{}", other)
 
   @doc """
   Starts a scan, and gives its `ExArrow.Stream`. No file is opened until a batch is asked for.
@@ -206,6 +207,8 @@ defmodule ExArrow.Scanner do
       _indivisible -> [scanner]
     end
   end
+
+  def split(other, _n), do: Error.expected!("an %ExArrow.Scanner{}", other)
 
   # The scan as native code takes it.
   @doc false

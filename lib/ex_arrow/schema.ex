@@ -23,6 +23,7 @@ defmodule ExArrow.Schema do
   @doc "The columns, in order."
   @spec fields(t()) :: [Field.t()]
   def fields(%__MODULE__{fields: fields}), do: fields
+  def fields(other), do: Error.expected!("an %ExArrow.Schema{}", other)
 
   @doc """
   The columns' names, in order.
@@ -31,7 +32,7 @@ defmodule ExArrow.Schema do
       ["id", "name"]
   """
   @spec field_names(t()) :: [String.t()]
-  def field_names(%__MODULE__{fields: fields}), do: Enum.map(fields, & &1.name)
+  def field_names(schema), do: Enum.map(fields(schema), & &1.name)
 
   # A schema, or anything that `new/1` takes.
   @doc false
