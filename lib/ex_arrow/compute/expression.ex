@@ -22,7 +22,10 @@ defmodule ExArrow.Compute.Expression do
 
   @type t :: %__MODULE__{node: tree()}
   @type tree ::
-          {:field, String.t() | [String.t()]} | {:scalar, term()} | {:call, atom(), [tree()]}
+          {:field, String.t() | [String.t()]}
+          | {:scalar, term()}
+          | {:regex, String.t()}
+          | {:call, atom(), [tree()]}
 
   @typedoc "A literal. The struct is a `Decimal`."
   @type value ::
@@ -87,6 +90,9 @@ defmodule ExArrow.Compute.Expression do
     do:
       {:error, "nil cannot be compared with; use is_null/1 (is_nil/1 in a query) to test for it"}
 
+  def literal(%Regex{}),
+    do: {:error, "a regex can only be the pattern of matches, contains or replace"}
+
   def literal(other),
     do: Error.expected("a number, boolean, string, date, time or decimal as a scalar", other)
 
@@ -145,8 +151,17 @@ defmodule ExArrow.Compute.Expression do
   def starts_with(expression, prefix),
     do: build(:starts_with, [tree!(expression), operand!(prefix)])
 
-  @doc "True where a string contains `part`, which is text and not a pattern."
-  @spec contains(t(), t() | String.t()) :: t()
+  @doc """
+  True where a string contains `part`. A string is plain text, and a `Regex` is a pattern.
+
+      iex> alias ExArrow.Compute.Expression, as: E
+      iex> E.contains(E.field("note"), ~r/urgent/i) |> E.to_string()
+      ~s|contains(field("note"), ~r/(?i)urgent/)|
+  """
+  @spec contains(t(), t() | String.t() | Regex.t()) :: t()
+  def contains(expression, %Regex{} = part),
+    do: build(:contains, [tree!(expression), Value.operand(part)])
+
   def contains(expression, part), do: build(:contains, [tree!(expression), operand!(part)])
 
   @doc """
@@ -164,9 +179,12 @@ defmodule ExArrow.Compute.Expression do
       when module in [Range, MapSet, Date.Range],
       do: in_(expression, values)
 
-  def call(op, arguments) when is_atom(op) and is_list(arguments) do
+  def call(op, arguments) when is_atom(op) and length(arguments) >= 0 do
     build(Functions.operator(op, length(arguments)), Enum.map(arguments, &argument(op, &1)))
   end
+
+  def call(op, other) when is_atom(op), do: Error.expected!("a list of arguments", other)
+  def call(other, _arguments), do: Error.expected!("a function's name as an atom", other)
 
   @doc """
   Whether the term is an expression.
@@ -205,7 +223,7 @@ defmodule ExArrow.Compute.Expression do
       ~s|not_(eq(field("x"), scalar(1)))|
   """
   @spec to_string(t()) :: String.t()
-  def to_string(%__MODULE__{node: node}), do: IO.iodata_to_binary(Printer.to_iodata(node))
+  def to_string(expression), do: IO.iodata_to_binary(Printer.to_iodata(tree!(expression)))
 
   defp build(op, nodes), do: %__MODULE__{node: {:call, op, nodes}}
 

@@ -17,6 +17,13 @@ defmodule ExArrow.Compute.Printer do
     do: ["scalar(", term(value), ?)]
 
   def to_iodata({:scalar, other}), do: term(other)
+
+  def to_iodata({:regex, source}) do
+    if String.printable?(source) and not String.contains?(source, ["/", "\#{", "\n", "\r"]),
+      do: ["~r/", source, ?/],
+      else: ["Regex.compile!(", term(source), ?)]
+  end
+
   def to_iodata({:call, :in, [_, {:scalar, _}] = nodes}), do: ["in_(", arguments(nodes), ?)]
 
   def to_iodata({:call, op, [_] = nodes}) when is_map_key(@unary, op),

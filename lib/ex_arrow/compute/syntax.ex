@@ -34,7 +34,7 @@ defmodule ExArrow.Compute.Syntax do
   @doc false
   @spec to_expression(Macro.t(), Macro.Env.t()) :: Macro.t()
   def to_expression(ast, caller) do
-    node = ast |> Translator.translate(:code) |> Macro.escape(unquote: true)
+    node = ast |> Translator.translate(caller) |> Macro.escape(unquote: true)
     quote do: %Expression{node: unquote(node)}
   rescue
     error in ArgumentError -> compile_error!(error.message, ast, caller)
@@ -59,7 +59,7 @@ defmodule ExArrow.Compute.Syntax do
         {:error, reason} -> {:error, "cannot parse the expression" <> explain(reason)}
       end
     else
-      {:error, "expected an expression as UTF-8 text, got: #{inspect(text)}"}
+      ExArrow.Error.expected("an expression as UTF-8 text", text)
     end
   end
 

@@ -49,7 +49,7 @@ defmodule ExArrow.Query.SyntaxTest do
           {"coalesce([a, nil, 1])", E.call(:coalesce, [a, nil, one])},
           {"cast(a, {:decimal128, 9, 2})", E.call(:cast, [a, {:decimal128, 9, 2}])},
           {"date_trunc(a, :month)", E.call(:date_trunc, [a, "month"])},
-          {~S"matches(a, ~r/x\d/iu)", E.call(:matches, [a, ~S"(?i)x\d"])},
+          {~S"matches(a, ~r/x\d/iu)", E.call(:matches, [a, ~r/(?i)x\d/])},
           {~S|~s(a\n)|, E.scalar("a\n")},
           {"~D[2026-01-02]", E.scalar(~D[2026-01-02])},
           {"~T[01:02:03.004]", E.scalar(~T[01:02:03.004])},
@@ -81,11 +81,10 @@ defmodule ExArrow.Query.SyntaxTest do
           {"avg(a)", "use mean"},
           {"count()", "n()"},
           {"substring(a, 1)", "takes 3 arguments"},
-          {"zzz(1)", "^ before"},
+          {"zzz(a)", "unknown function zzz/1"},
           {"if(a, 1, 2)", "if(condition, do: a, else: b)"},
           {"case a do 1 -> 2 end", "use cond"},
           {"String.upcase(a)", "use upcase("},
-          {"Date.utc_today()", "^ before"},
           {"a == :x", ~s(write x for a column or "x")},
           {"a == [1]", "only follow in"},
           {"a in b", "a list, a range or ^list"},
@@ -119,7 +118,7 @@ defmodule ExArrow.Query.SyntaxTest do
     assert E.expr(if(x, do: ^none, else: 1)) == E.expr(if(x, do: nil, else: 1))
     assert E.expr(cast(x, ^:int8)) == E.expr(cast(x, :int8))
     assert E.expr(date_trunc(x, ^:day)) == E.expr(date_trunc(x, "day"))
-    assert E.expr(matches(x, ^~r/a.b/s)) == E.expr(matches(x, "(?s)a.b"))
+    assert E.expr(matches(x, ^~r/a.b/s)) == E.expr(matches(x, ~r/(?s)a.b/))
   end
 
   test "a pin is evaluated once" do

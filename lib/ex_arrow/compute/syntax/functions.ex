@@ -3,6 +3,8 @@ defmodule ExArrow.Compute.Syntax.Functions do
   # The names of the language, and what to say about a name that is not one of them.
   # Argument types are checked by the native core.
 
+  alias ExArrow.Spelling
+
   @operators %{
     {"==", 2} => :eq,
     {"!=", 2} => :ne,
@@ -23,20 +25,26 @@ defmodule ExArrow.Compute.Syntax.Functions do
     {"is_null", 1} => :is_null
   }
 
-  @by_arity [
-    {[0], ~w(n row_number)a},
+  @scalar [
     {[1], ~w(is_nil is_nan abs floor ceil sqrt exp log upcase downcase trim length)a},
     {[1], ~w(year month day hour minute second day_of_week)a},
-    {[1], ~w(count sum mean min max sd var median n_distinct first last any all)a},
-    {[1], ~w(rank dense_rank percent_rank cume_dist desc cumsum cummean cummin cummax)a},
-    {[1, 2], ~w(round lag lead)a},
-    {[2], ~w(cast div rem starts_with ends_with contains matches date_trunc quantile ntile)a},
-    {[2], ~w(roll_sum roll_mean roll_min roll_max)a},
+    {[1, 2], ~w(round)a},
+    {[2], ~w(cast div rem starts_with ends_with contains matches date_trunc)a},
     {[3], ~w(substring replace)a},
     {:many, ~w(coalesce)a}
   ]
 
-  @functions for {arities, ops} <- @by_arity,
+  @grouped [
+    {[0], ~w(n row_number)a},
+    {[1], ~w(count sum mean min max sd var median n_distinct first last any all)a},
+    {[1], ~w(rank dense_rank percent_rank cume_dist desc cumsum cummean cummin cummax)a},
+    {[1, 2], ~w(lag lead)a},
+    {[2], ~w(quantile ntile roll_sum roll_mean roll_min roll_max)a}
+  ]
+
+  @scalar_names for {_arities, ops} <- @scalar, op <- ops, do: Atom.to_string(op)
+
+  @functions for {arities, ops} <- @scalar ++ @grouped,
                  op <- ops,
                  into: %{},
                  do: {Atom.to_string(op), {op, arities}}
@@ -66,13 +74,25 @@ defmodule ExArrow.Compute.Syntax.Functions do
                  {"rank", ~w(min_rank)},
                  {"n_distinct", ~w(count_distinct)},
                  {"lag or lead", ~w(shift)},
-                 {"cumsum", ~w(cumulative_sum)}
+                 {"cumsum", ~w(cumulative_sum)},
+                 {"var", ~w(variance)},
+                 {"ceil", ~w(ceiling)},
+                 {"length", ~w(len nchar strlen char_length str_length)},
+                 {"substring", ~w(substr str_sub)},
+                 {"replace", ~w(gsub regexp_replace str_replace_all)},
+                 {"matches", ~w(grepl regexp_matches)},
+                 {"day_of_week", ~w(weekday isodow)},
+                 {"roll_mean", ~w(rolling_mean window_mean)},
+                 {"roll_sum", ~w(rolling_sum window_sum)},
+                 {"cast(x, :utf8), or parts such as year(x)", ~w(strftime to_char date_format)},
+                 {"cast(x, :utf8)", ~w(to_string)},
+                 {"cast(x, :date32)", ~w(date to_date as_date)}
                ],
                name <- names,
                into: %{},
                do: {name, fix}
 
-  @doc "The op of a function or operator. Raises with the fix if there is none."
+  @doc "The op of a function or operator. Raises if there is a fix to name, and else gives nil."
   @spec op!(String.t(), arity()) :: atom()
   def op!(name, arity) when is_map_key(@operators, {name, arity}), do: @operators[{name, arity}]
   def op!("is_nil", 1), do: :is_null
@@ -88,7 +108,7 @@ defmodule ExArrow.Compute.Syntax.Functions do
           else: raise(ArgumentError, wrong_arity(name, arities, arity))
 
       %{} ->
-        raise ArgumentError, unknown(name, arity)
+        if fix = fix(name, arity), do: raise(ArgumentError, fix)
     end
   end
 
@@ -96,8 +116,9 @@ defmodule ExArrow.Compute.Syntax.Functions do
   @spec operator(atom(), arity()) :: atom()
   def operator(name, arity), do: Map.get(@operators, {Atom.to_string(name), arity}, name)
 
-  @spec known?(String.t()) :: boolean()
-  def known?(name), do: is_map_key(@functions, name)
+  @doc "Whether it is a function of one row's values, as a module's function of that name is."
+  @spec scalar?(String.t()) :: boolean()
+  def scalar?(name), do: name in @scalar_names
 
   defp wrong_arity("count", _arities, 0), do: "count needs a column; use n() to count rows"
   defp wrong_arity(name, :many, _arity), do: "#{name} needs at least one argument"
@@ -106,17 +127,14 @@ defmodule ExArrow.Compute.Syntax.Functions do
   defp wrong_arity(name, arities, arity),
     do: "#{name} takes #{Enum.join(arities, " or ")} arguments, got #{arity}"
 
-  defp unknown(name, _arity) when name in ~w(if cond col),
+  defp fix(name, _arity) when name in ~w(if cond col),
     do: "malformed #{name}; use #{@foreign[name]}"
 
-  defp unknown(name, _arity) when is_map_key(@foreign, name),
+  defp fix(name, _arity) when is_map_key(@foreign, name),
     do: "#{name} is not part of the query language; use #{@foreign[name]}"
 
-  defp unknown(name, arity) do
-    nearest = @functions |> Map.keys() |> Enum.max_by(&String.jaro_distance(&1, name))
-
-    if String.jaro_distance(nearest, name) >= 0.75,
-      do: "unknown function #{name}/#{arity}; did you mean #{nearest}?",
-      else: "unknown function #{name}/#{arity}; in code, ^ before a call runs it in Elixir"
+  defp fix(name, arity) do
+    if meant = Spelling.meant(name, Map.keys(@functions)),
+      do: "unknown function #{name}/#{arity}; did you mean #{meant}?"
   end
 end

@@ -4,7 +4,8 @@ defmodule ExArrow.Compute.Syntax.Literal do
 
   import ExArrow.Compute.Syntax.Name, only: [is_name: 1]
 
-  alias ExArrow.Compute.Syntax.Name
+  alias ExArrow.Compute.Expression
+  alias ExArrow.Compute.Syntax.{Name, Pattern}
 
   @floats [:nan, :infinity, :neg_infinity]
   @calendar %{sigil_D: Date, sigil_T: Time, sigil_N: NaiveDateTime}
@@ -50,21 +51,14 @@ defmodule ExArrow.Compute.Syntax.Literal do
   def type(_ast),
     do: raise(ArgumentError, "cast needs a type, such as :int64 or {:decimal128, 18, 2}")
 
-  @doc "A regular expression's source, with its flags inline."
-  @spec pattern(String.t(), charlist()) :: String.t()
-  def pattern(source, flags) do
-    # Matching always knows Unicode, so `u` adds nothing.
-    case Enum.reject(flags, &(&1 == ?u)) do
-      [] -> source
-      flags -> "(?#{flags})#{source}"
-    end
-  end
-
   defp sigil(:sigil_S, text, []), do: text
   defp sigil(:sigil_s, text, []), do: Macro.unescape_string(text)
   defp sigil(:sigil_W, text, flags) when flags in [[], [?s]], do: String.split(text)
   defp sigil(:sigil_w, text, flags), do: sigil(:sigil_W, Macro.unescape_string(text), flags)
-  defp sigil(regex, text, flags) when regex in [:sigil_r, :sigil_R], do: pattern(text, flags)
+
+  # It is not made a `Regex`, since text may be untrusted, and another engine runs it.
+  defp sigil(regex, text, flags) when regex in [:sigil_r, :sigil_R],
+    do: %Expression{node: Pattern.from_sigil(text, flags)}
 
   defp sigil(:sigil_U, text, []) do
     case DateTime.from_iso8601(text) do

@@ -2,14 +2,15 @@ defmodule ExArrow.Compute.Syntax.Translator do
   @moduledoc false
   # Syntax tree to expression node. Raises ArgumentError with the fix.
   #
-  # In :code, what depends on a pinned term is left as an `unquote` fragment for
-  # `Macro.escape/2`. In :text there are no pins, so the result is the node itself.
+  # In code, the mode is the caller's environment, and what depends on a pinned term is left as an
+  # `unquote` fragment for `Macro.escape/2`. In :text there are no pins, so the result is the
+  # node itself.
 
   import ExArrow.Compute.Syntax.Name, only: [is_name: 1]
 
-  alias ExArrow.Compute.Syntax.{Functions, Literal, Name, Value}
+  alias ExArrow.Compute.Syntax.{Advice, Functions, Literal, Name, Value}
 
-  @type mode :: :code | :text
+  @type mode :: Macro.Env.t() | :text
 
   @spec translate(term(), mode()) :: term()
   def translate(ast, mode), do: node(ast, :operand, mode)
@@ -25,8 +26,8 @@ defmodule ExArrow.Compute.Syntax.Translator do
     end
   end
 
-  defp value({:^, _, [term]}, :code), do: {:ok, {:unquote, [], [term]}}
-  defp value({:@, _, [_name]} = attribute, :code), do: {:ok, {:unquote, [], [attribute]}}
+  defp value({:^, _, [term]}, %Macro.Env{}), do: {:ok, {:unquote, [], [term]}}
+  defp value({:@, _, [_name]} = attribute, %Macro.Env{}), do: {:ok, {:unquote, [], [attribute]}}
 
   defp value({pin, _, [_term]}, :text) when pin in [:^, :@],
     do: refuse("#{pin} has no meaning in text; write the value itself")
@@ -40,10 +41,10 @@ defmodule ExArrow.Compute.Syntax.Translator do
   defp form({:__aliases__, _, [first | rest]}, _mode) when is_name(first),
     do: Enum.reduce(rest, {:field, Name.text(first)}, &Value.child(&2, Name.text(&1)))
 
-  defp form({{:., _, [parent, name]}, meta, arguments}, mode) when is_name(name) do
+  defp form({{:., _, [parent, name]}, meta, arguments} = ast, mode) when is_name(name) do
     if arguments == [] and meta[:no_parens],
       do: step(:child, [translate(parent, mode), Name.text(name)]),
-      else: refuse_remote(String.trim_trailing(Name.text(name), "?"))
+      else: refuse_remote(String.trim_trailing(Name.text(name), "?"), ast, mode)
   end
 
   defp form({:|>, _, [input, {function, meta, arguments}]}, mode),
@@ -54,8 +55,11 @@ defmodule ExArrow.Compute.Syntax.Translator do
   defp form({:__block__, _, _many}, _mode),
     do: refuse("expected one expression; join them with and")
 
-  defp form({:<<>>, _, _parts}, _mode),
-    do: refuse("a string cannot be interpolated here; join with <>, or in code put ^ before it")
+  defp form({:<<>>, _, _parts} = ast, mode),
+    do:
+      refuse(
+        "a string cannot be interpolated here; join with <>, or " <> Advice.for_code(ast, mode)
+      )
 
   defp form({range, _, _bounds}, _mode) when range in [:.., :..//],
     do: refuse("a range can only follow in")
@@ -65,8 +69,11 @@ defmodule ExArrow.Compute.Syntax.Translator do
 
   defp form(list, _mode) when is_list(list), do: Value.misplaced_list!()
 
+  defp form({form, _, _arguments} = ast, mode) when form not in [:{}, :%{}, :fn],
+    do: refuse("this is not part of the query language; " <> Advice.for_code(ast, mode))
+
   defp form(_ast, _mode),
-    do: refuse("this is not part of the query language; in code, put ^ before an Elixir value")
+    do: refuse("tuples, maps and functions are not part of the query language")
 
   defp call("col", [name], mode), do: step(:column, [column_name(name, mode)])
   defp call("+", [ast], mode), do: translate(ast, mode)
@@ -99,11 +106,16 @@ defmodule ExArrow.Compute.Syntax.Translator do
 
   defp call("coalesce", [list], mode) when is_list(list), do: call("coalesce", list, mode)
 
-  defp call("sigil_" <> letter, _arguments, _mode),
-    do: refuse("this ~#{letter} sigil is not a literal; in code, put ^ before it")
+  defp call("sigil_" <> letter, arguments, mode),
+    do: refuse("this ~#{letter} sigil is not a literal; " <> Advice.for_code(arguments, mode))
 
   defp call(name, arguments, mode) do
-    op = Functions.op!(name, length(arguments))
+    arity = length(arguments)
+
+    op =
+      Functions.op!(name, arity) ||
+        refuse("unknown function #{name}/#{arity}; " <> Advice.for_code(arguments, mode))
+
     {:call, op, Enum.map(arguments, &node(&1, role(op), mode))}
   end
 
@@ -171,10 +183,10 @@ defmodule ExArrow.Compute.Syntax.Translator do
   defp pinned?(list) when is_list(list), do: Enum.any?(list, &pinned?/1)
   defp pinned?(_value), do: false
 
-  @spec refuse_remote(String.t()) :: no_return()
-  defp refuse_remote(name) do
-    fix = if Functions.known?(name), do: "use #{name}(...) without a module, or ", else: ""
-    refuse("a module's function cannot run on columns; #{fix}in code put ^ before the call")
+  @spec refuse_remote(String.t(), term(), mode()) :: no_return()
+  defp refuse_remote(name, ast, mode) do
+    own = if Functions.scalar?(name), do: "use #{name}(...) without a module, or "
+    refuse("a module's function cannot run in a query; #{own}#{Advice.for_code(ast, mode)}")
   end
 
   @spec refuse(String.t()) :: no_return()

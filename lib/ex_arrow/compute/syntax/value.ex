@@ -4,17 +4,17 @@ defmodule ExArrow.Compute.Syntax.Value do
   # the caller's code on a pinned term, so that both follow the same rules.
 
   alias ExArrow.Compute.Expression
-  alias ExArrow.Compute.Syntax.Literal
+  alias ExArrow.Compute.Syntax.Pattern
+  alias ExArrow.Error.Outline
 
   @max_members 1_000_000
   @max_repeated_bytes 65_536
-  @regex_flags %{caseless: ?i, multiline: ?m, dotall: ?s, extended: ?x, ungreedy: ?U}
 
   @typep tree :: Expression.tree()
 
   @spec operand(term()) :: tree()
   def operand(%Expression{node: node}), do: node
-  def operand(%Regex{} = regex), do: {:scalar, Literal.pattern(regex.source, flags(regex))}
+  def operand(%Regex{} = regex), do: Pattern.from_regex(regex)
 
   def operand(nil) do
     raise ArgumentError,
@@ -81,7 +81,7 @@ defmodule ExArrow.Compute.Syntax.Value do
   def member(node, members) when is_list(members), do: one_of(node, Enum.map(members, &branch/1))
 
   def member(_node, other),
-    do: raise(ArgumentError, "in needs a list, a range or a MapSet, got: #{inspect(other)}")
+    do: raise(ArgumentError, "in needs a list, a range or a MapSet, got: #{Outline.of(other)}")
 
   @doc "Whether `node` equals one of `nodes`."
   @spec one_of(tree(), [tree()]) :: tree()
@@ -103,13 +103,5 @@ defmodule ExArrow.Compute.Syntax.Value do
   defp repeatable!(node) do
     if :erlang.external_size(node) > @max_repeated_bytes,
       do: raise(ArgumentError, "the left side of in is too large; give it a name with mutate")
-  end
-
-  # Older versions of Elixir keep the letters of the sigil, and newer ones the options of :re.
-  defp flags(regex) do
-    Enum.flat_map(List.wrap(Regex.opts(regex)), fn
-      letters when is_binary(letters) -> String.to_charlist(letters)
-      option -> List.wrap(@regex_flags[option])
-    end)
   end
 end
