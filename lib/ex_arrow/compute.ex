@@ -14,8 +14,24 @@ defmodule ExArrow.Compute do
       iex> {:ok, kept} = Compute.filter(batch, {:gt, "x", 1})
       iex> RecordBatch.column(kept, "x")
       [3]
+
+  The filter may also be a mask: a batch of one boolean column, with as many rows. A `nil` in it
+  drops the row.
+
+      iex> {:ok, batch} = RecordBatch.from_map(%{"x" => [1, 2, 3]})
+      iex> {:ok, mask} = RecordBatch.from_map(%{"keep" => [true, nil, false]})
+      iex> {:ok, kept} = Compute.filter(batch, mask)
+      iex> RecordBatch.column(kept, "x")
+      [1]
   """
-  @spec filter(RecordBatch.t(), Scanner.filter()) :: Error.result(RecordBatch.t())
+  @spec filter(RecordBatch.t(), Scanner.filter() | RecordBatch.t()) ::
+          Error.result(RecordBatch.t())
+  def filter(batch, %RecordBatch{} = mask) do
+    with {:ok, resource} <- RecordBatch.resource(batch),
+         {:ok, mask} <- RecordBatch.resource(mask),
+         do: RecordBatch.tracked(Native.batch_mask(resource, mask))
+  end
+
   def filter(batch, filter) do
     with {:ok, resource} <- RecordBatch.resource(batch),
          {:ok, tree} <- Filter.to_tree(filter),

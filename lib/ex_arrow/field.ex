@@ -45,7 +45,9 @@ defmodule ExArrow.Field do
 
   @typedoc """
   A type as it may be given: also a short name (`:s8` to `:s64`, `:u8` to `:u64`, `:f32`, `:f64`,
-  `:bool`), or any simple type's name as a string.
+  `:bool`), or any simple type's name as a string. `:timestamp_seconds`, `:timestamp_millis`,
+  `:timestamp_micros` and `:timestamp_nanos` are timestamps without a zone, and `:duration_` has the
+  same four endings. `:large_utf8` is `:utf8`, and `:large_binary` is `:binary`.
   """
   @type type_spec :: type() | atom() | String.t() | tuple()
 end

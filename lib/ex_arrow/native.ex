@@ -127,6 +127,9 @@ defmodule ExArrow.Native do
   @spec batch_filter(resource(), expression()) :: batch()
   def batch_filter(batch, node), do: first_call(:batch_filter, [batch, node])
 
+  @spec batch_mask(resource(), resource()) :: batch()
+  def batch_mask(batch, mask), do: first_call(:batch_mask, [batch, mask])
+
   @spec batch_sort(resource(), String.t(), boolean()) :: batch()
   def batch_sort(batch, name, ascending?), do: first_call(:batch_sort, [batch, name, ascending?])
 

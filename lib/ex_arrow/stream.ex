@@ -23,8 +23,8 @@ defmodule ExArrow.Stream do
   last batch, until `close/1`, or until no process on its node holds the struct any more.
   No call has a timeout.
   """
-  alias ExArrow.{Collector, Error, Native, RecordBatch, Schema, Telemetry}
-  alias ExArrow.Stream.{Chunk, Server}
+  alias ExArrow.{Collector, Error, Native, Options, RecordBatch, Schema, Telemetry}
+  alias ExArrow.Stream.{Chunk, Open, Server}
 
   @enforce_keys [:backend, :resource, :source, :schema, :guard]
   defstruct @enforce_keys
@@ -38,6 +38,53 @@ defmodule ExArrow.Stream do
         }
 
   @fragment_counts [:fragments_discovered, :fragments_pruned_partition, :fragments_selected]
+  @stream "an %ExArrow.Stream{}"
+
+  @doc """
+  Streams one Parquet file, local or `s3://`. It is `ExArrow.Parquet.Reader.from_file/2`.
+
+  #{Options.docs(Open.options(:parquet, :file))}
+  """
+  @spec from_parquet(String.t(), keyword()) :: Error.result(t())
+  def from_parquet(path, opts \\ []), do: Open.stream(:parquet, :file, path, opts)
+
+  @doc "Like `from_parquet/2`, for a file that is in memory."
+  @spec from_parquet_binary(binary(), keyword()) :: Error.result(t())
+  def from_parquet_binary(binary, opts \\ []), do: Open.stream(:parquet, :binary, binary, opts)
+
+  @doc "Like `from_parquet/2`, for several files, in the order given. Options apply to each."
+  @spec from_parquet_files([String.t(), ...], keyword()) :: Error.result(t())
+  def from_parquet_files(paths, opts \\ []), do: Open.stream(:parquet, :files, paths, opts)
+
+  @doc """
+  Like `from_parquet_files/2`, for the Parquet files below a directory, in path order. The columns
+  are the files' own; `ExArrow.Dataset.open/2` also gives those of `key=value` directories.
+
+      iex> {:ok, stream} = ExArrow.Stream.from_parquet_dir(sales(), columns: ["id"])
+      iex> Enum.map(stream, &RecordBatch.column(&1, "id"))
+      [[1, 2, 3], [4, 5, 6]]
+  """
+  @spec from_parquet_dir(String.t(), keyword()) :: Error.result(t())
+  def from_parquet_dir(path, opts \\ []), do: Open.stream(:parquet, :directory, path, opts)
+
+  @doc """
+  Streams one Arrow IPC file, local or `s3://`, in the file format or the stream format.
+
+  #{Options.docs(Open.options(:ipc, :file))}
+  """
+  @spec from_ipc_file(String.t(), keyword()) :: Error.result(t())
+  def from_ipc_file(path, opts \\ []), do: Open.stream(:ipc, :file, path, opts)
+
+  @doc """
+  Like `from_ipc_file/2`, for Arrow IPC that is in memory.
+
+      iex> {:ok, batch} = RecordBatch.from_map(%{"x" => [1, 2]})
+      iex> {:ok, stream} = batch |> RecordBatch.to_ipc() |> ExArrow.Stream.from_ipc()
+      iex> Enum.map(stream, &RecordBatch.column(&1, "x"))
+      [[1, 2]]
+  """
+  @spec from_ipc(binary(), keyword()) :: Error.result(t())
+  def from_ipc(binary, opts \\ []), do: Open.stream(:ipc, :binary, binary, opts)
 
   @doc """
   Waits for the next batch. Gives `nil` at the end, and ever after.
@@ -48,6 +95,8 @@ defmodule ExArrow.Stream do
   def next(%__MODULE__{} = stream) do
     with {:batch, item, _lease} <- request(stream, :next), do: deliver(stream, item)
   end
+
+  def next(other), do: Error.expected!(@stream, other)
 
   @doc """
   The columns of every batch, also when there is none.
@@ -60,10 +109,12 @@ defmodule ExArrow.Stream do
   """
   @spec schema(t()) :: {:ok, Schema.t()}
   def schema(%__MODULE__{schema: schema}), do: {:ok, schema}
+  def schema(other), do: Error.expected!(@stream, other)
 
   @doc "The remaining batches, read ahead at once. Raises `ExArrow.Error`, as enumerating does."
   @spec to_list(t()) :: [RecordBatch.t()]
   def to_list(%__MODULE__{} = stream), do: stream |> expect_all() |> Enum.to_list()
+  def to_list(other), do: Error.expected!(@stream, other)
 
   # A consumer that will take everything needs no file kept closed for it.
   @doc false
@@ -83,6 +134,8 @@ defmodule ExArrow.Stream do
     call(stream, :close)
     receive do: ({:DOWN, ^monitor, _, _, _} -> :ok)
   end
+
+  def close(other), do: Error.expected!(@stream, other)
 
   # Emits `prefix ++ [:start]` and puts a process behind a native stream, which emits the stop.
   # The source's tag is the backend. It is also the source of batches that have no path.

@@ -19,7 +19,10 @@ defmodule ExArrow.Dataset.Fragment do
           partition_values: %{String.t() => term()},
           size: non_neg_integer(),
           details: binary() | nil,
-          part: {from :: non_neg_integer(), to :: non_neg_integer()} | nil
+          part:
+            {from :: non_neg_integer(), to :: non_neg_integer()}
+            | (row_groups :: [non_neg_integer()])
+            | nil
         }
 
   @options [storage: Storage.option()]

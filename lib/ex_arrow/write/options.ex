@@ -22,8 +22,8 @@ defmodule ExArrow.Write.Options do
         {:custom, __MODULE__, :codec,
          "one of :none, :snappy, :zstd, {:zstd, level} with a level from 1 to 22, :lz4, :gzip"},
       doc: """
-      `:none`, `:gzip` (Parquet and text), `:lz4` (Parquet and IPC), `:snappy` (Parquet), `:zstd`
-      or `{:zstd, level}`. By default `:snappy` for Parquet, and otherwise `:none`.
+      `:none` (or `:uncompressed`), `:gzip` (Parquet and text), `:lz4` (Parquet and IPC), `:snappy`
+      (Parquet), `:zstd` or `{:zstd, level}`. By default `:snappy` for Parquet, and otherwise `:none`.
       """
     ],
     row_group_size: [
@@ -70,6 +70,7 @@ defmodule ExArrow.Write.Options do
   end
 
   @spec codec(term()) :: {:ok, atom() | {:zstd, 1..22}} | :error
+  def codec(:uncompressed), do: {:ok, :none}
   def codec(codec) when codec in @codecs, do: {:ok, codec}
   def codec({:zstd, level} = codec) when level in 1..22, do: {:ok, codec}
   def codec(_other), do: :error
