@@ -41,8 +41,11 @@ defmodule ExArrow.Write.Options do
     ],
     spreadsheet: [
       type: :boolean,
-      default: false,
-      doc: "Writes CSV for people to open, in which no cell runs as a formula."
+      doc: """
+      CSV: `true` writes it for people to open, and escapes every text that a spreadsheet would run
+      as a formula. `false` keeps every text as it is. Without the option, such a text in a single
+      file is an error that names the cell, and a dataset's files stay exact.
+      """
     ],
     table: [type: :name, doc: "The SQLite table. By default it is named after the file."],
     schema: [

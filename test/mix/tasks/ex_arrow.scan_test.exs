@@ -166,12 +166,12 @@ defmodule Mix.Tasks.ExArrow.ScanTest do
 
       File.mkdir!("#{dir}/#{@nasty}")
       Peers.write!("#{dir}/#{@nasty}/a.parquet", columns)
-      output = scan(["#{dir}/#{@nasty}", "--output", "#{dir}/#{@nasty}.parquet"])
+      output = scan(["#{dir}/#{@nasty}", "--output", "#{dir}/#{@nasty}/b.parquet"])
 
       assert controls(output) == []
       assert output =~ ~S("\e[31mred")
       assert output =~ ~S(a\u001B[2J\u001B]0;x\u0007\u000D\u000A\u009B31m\u202Ez)
-      assert hd(Peers.read!("#{dir}/#{@nasty}.parquet")) == {@nasty, [@nasty]}
+      assert hd(Peers.read!("#{dir}/#{@nasty}/b.parquet")) == {@nasty, [@nasty]}
     end
 
     test "in errors", %{tmp_dir: dir} do

@@ -3,7 +3,7 @@ defmodule Mix.ExArrow.Scan.Arguments do
   # The command line of `mix ex_arrow.scan`. Switches have the names of the library's options,
   # which check their values, so a fix that an error message suggests can be typed as a switch.
 
-  alias ExArrow.{Dataset, Error, Options}
+  alias ExArrow.{Dataset, Error, Options, Spelling}
   alias ExArrow.Compute.{Expression, Syntax}
 
   @type writer :: (Enumerable.t(), String.t(), keyword() -> Error.result(map()))
@@ -31,6 +31,10 @@ defmodule Mix.ExArrow.Scan.Arguments do
     table: {:open, :text, "`--table NAME` - the table of a SQLite database."},
     types: {:open, :types, "`--types A=utf8,B=float64` - over the inferred types."},
     delimiter: {:open, :delimiter, "`--delimiter CHARACTER` - of CSV; also `tab`."},
+    quote: {:open, :text, "`--quote CHARACTER` - what CSV puts around a field; `\"` by default."},
+    no_quote: {:open, :boolean, "`--no-quote` - in this CSV, a quote is an ordinary character."},
+    escape: {:open, :text, "`--escape CHARACTER` - what CSV puts before a quote inside quotes."},
+    comment: {:open, :text, "`--comment TEXT` - what CSV lines to pass over start with."},
     header: {:open, :boolean, "`--header`, `--no-header` - whether CSV has a line of names."},
     skip: {:open, :count, "`--skip N` - lines above the CSV header."},
     nulls: {:open, :names, "`--nulls NA,?` - the texts that mean nil in CSV."},
@@ -44,6 +48,10 @@ defmodule Mix.ExArrow.Scan.Arguments do
     partition_by: {:write, :names, "`--partition-by A,B` - makes the output a Hive directory."},
     output_format: {:write, :word, "`--output-format FORMAT` - a directory's is `parquet`."},
     compression: {:write, :word, "`--compression CODEC` - of the output."},
+    spreadsheet:
+      {:write, :boolean,
+       "`--spreadsheet`, `--no-spreadsheet` - whether CSV output escapes or keeps a text that " <>
+         "a spreadsheet would run. Without either, such a text in a single file is an error."},
     mode: {:write, :word, "`--mode overwrite`, `--mode append` - if the output exists."}
   ]
 
@@ -56,11 +64,12 @@ defmodule Mix.ExArrow.Scan.Arguments do
   def parse(argv) do
     with {:ok, given, paths} <- split(argv),
          {:ok, values} <- Error.map_ok(Enum.uniq(Keyword.keys(given)), &value(&1, given)),
+         {:ok, open} <- quoting(part(values, :open)),
          {:ok, output} <- output(values[:output], part(values, :write)) do
       {:ok,
        %{
          source: with([path] <- paths, do: path),
-         open: part(values, :open),
+         open: open,
          scan: part(values, :scan),
          rows: Keyword.get(values, :rows, 10),
          progress: progress(values[:progress]),
@@ -84,7 +93,6 @@ defmodule Mix.ExArrow.Scan.Arguments do
 
   defp invalid(switch, value) do
     known = Enum.map(Keyword.keys(@switches), &flag/1)
-    nearest = Enum.max_by(known, &String.jaro_distance(&1, switch))
 
     cond do
       switch in known and value == nil ->
@@ -93,8 +101,8 @@ defmodule Mix.ExArrow.Scan.Arguments do
       switch in known ->
         "#{switch} takes no value"
 
-      String.jaro_distance(nearest, switch) > 0.8 ->
-        "unknown option #{switch}; did you mean #{nearest}?"
+      meant = Spelling.meant(switch, known) ->
+        "unknown option #{switch}; did you mean #{meant}?"
 
       true ->
         "unknown option #{switch}; #{@help}"
@@ -127,7 +135,7 @@ defmodule Mix.ExArrow.Scan.Arguments do
   defp convert(:count, [text]) do
     case Integer.parse(text) do
       {count, ""} -> Options.argument(count, :non_neg_integer, "the value")
-      _other -> Error.expected("a whole number", text)
+      _other -> {:error, "expected a whole number"}
     end
   end
 
@@ -146,12 +154,22 @@ defmodule Mix.ExArrow.Scan.Arguments do
   defp type(text) do
     case Regex.run(~r/\A(.+)=(\w+)\z/s, text) do
       [_text, name, type] -> {:ok, {name, type}}
-      nil -> Error.expected("NAME=TYPE", text)
+      nil -> {:error, "expected NAME=TYPE"}
     end
   end
 
   defp part(values, part),
     do: Enum.filter(values, fn {switch, _value} -> elem(@switches[switch], 0) == part end)
+
+  defp quoting(opts) do
+    {no_quote?, opts} = Keyword.pop(opts, :no_quote, false)
+
+    cond do
+      not no_quote? -> {:ok, opts}
+      opts[:quote] -> {:error, "give --quote or --no-quote, not both"}
+      true -> {:ok, [{:quote, nil} | opts]}
+    end
+  end
 
   defp progress(nil), do: []
   defp progress(true), do: [delay: 0]
