@@ -39,7 +39,7 @@ defmodule ExArrow.ScannerTest do
             {[filter: {:eq, "id", nil}], "is_null"},
             {[filter: {:like, "name", "n"}], ":like"},
             {[filter: {:and, []}], "empty"},
-            {[filter: {:or, [{:eq, "id", 1}, "id = 2"]}], "id = 2"},
+            {[filter: {:or, [{:eq, "id", 1}, "id = 2"]}], "got: a string"},
             {[batch_size: 0], "batch_size"},
             {[batch_size: 1.5], "batch_size"},
             {[limit: -1], ":limit"},
