@@ -105,5 +105,56 @@ defmodule ExArrow.Test.DeltaTables do
     """)
   end
 
+  @doc """
+  Rewrites a local table's commits. The Python `code` runs for each action of this kind, such as
+  `"add"`, and changes the dictionary `action`.
+  """
+  @spec edit_actions(table(), String.t(), String.t()) :: :ok
+  def edit_actions(table, kind, code) do
+    Peers.eval!(
+      """
+      import glob, json, os
+      for commit in glob.glob(glob.escape(path) + "/_delta_log/*.json"):
+          with open(commit) as file:
+              lines = [json.loads(line) for line in file]
+          for line in lines:
+              if kind in line:
+                  exec(code, {"action": line[kind], "json": json, "path": path})
+          before = os.stat(commit)
+          with open(commit, "w") as file:
+              file.writelines(json.dumps(line) + "\\n" for line in lines)
+          os.utime(commit, (before.st_atime, before.st_mtime))
+      """,
+      path: table.path,
+      kind: kind,
+      code: code
+    )
+
+    ExArrow.clear_cache()
+    :ok
+  end
+
+  @doc "Gives a local table a property, spelled exactly so, from its first version on."
+  @spec put_property(table(), String.t(), String.t()) :: :ok
+  def put_property(table, name, value),
+    do: edit_actions(table, "metaData", ~s(action["configuration"]["#{name}"] = "#{value}"))
+
+  @doc "Adds to the features that a writer of a local table must have."
+  @spec add_writer_features(table(), [String.t()]) :: :ok
+  def add_writer_features(table, names),
+    do: edit_actions(table, "protocol", ~s(action["writerFeatures"] += #{inspect(names)}))
+
+  @doc "Makes all that has happened to a local table look that many days older."
+  @spec backdate(table(), pos_integer()) :: :ok
+  def backdate(table, days) do
+    seconds = days * 24 * 3600
+    edit_actions(table, "remove", ~s(action["deletionTimestamp"] -= #{seconds * 1000}))
+
+    Enum.each(files(table), fn name ->
+      file = Path.join(table.path, name)
+      File.touch!(file, File.stat!(file, time: :posix).mtime - seconds)
+    end)
+  end
+
   defp at(table, opts), do: [storage: table.storage] ++ opts
 end

@@ -1,20 +1,33 @@
 defmodule ExArrow.Test.Proxy do
   @moduledoc """
   An HTTP proxy on loopback, in front of a server on loopback. It records each request, and a
-  rule may delay it or break its connection.
+  rule may delay it, slow it, refuse it or break its connection.
   """
   use Agent
 
-  @type request :: %{method: String.t(), path: String.t(), range: String.t() | nil}
+  @type request :: %{
+          method: String.t(),
+          path: String.t(),
+          range: String.t() | nil,
+          headers: %{String.t() => String.t()}
+        }
 
   @typedoc """
   `:drop` closes before the server sees the request, `:drop_response` after it has answered, and
-  `{:cut, bytes}` after that much of the answer.
+  `{:cut, bytes}` after that much of the answer. `:forbid` answers 403 in the server's place.
+  `{:throttle, bytes}` passes that much of the request's body, and of the answer, each second.
   """
-  @type action :: :pass | :drop | :drop_response | {:delay | :cut, non_neg_integer()}
+  @type action ::
+          :pass
+          | :drop
+          | :drop_response
+          | :forbid
+          | {:delay | :cut, non_neg_integer()}
+          | {:throttle, pos_integer()}
 
   @loopback {127, 0, 0, 1}
   @socket [:binary, active: false, nodelay: true, buffer: 256 * 1024]
+  @forbidden "HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 
   @spec start_link(:inet.port_number()) :: Agent.on_start()
   def start_link(server_port) do
@@ -47,7 +60,8 @@ defmodule ExArrow.Test.Proxy do
       Process.monitor(proxy)
       {:ok, server} = :gen_tcp.connect(@loopback, server_port, @socket)
       for socket <- [client, server], do: :inet.setopts(socket, active: :once)
-      relay(%{proxy: proxy, client: client, server: server, head: "", body: 0, allowed: :all})
+      exchange = %{head: "", body: 0, allowed: :all, rate: nil}
+      relay(Map.merge(exchange, %{proxy: proxy, client: client, server: server}))
     end
   end
 
@@ -65,7 +79,7 @@ defmodule ExArrow.Test.Proxy do
   end
 
   defp upward(%{body: body} = state, data) when body > 0 do
-    :gen_tcp.send(state.server, data)
+    forward(state.server, data, state.rate)
     %{state | body: body - byte_size(data)}
   end
 
@@ -81,10 +95,15 @@ defmodule ExArrow.Test.Proxy do
         record = &{&1.rule, %{&1 | requests: [request | &1.requests]}}
         action = Agent.get_and_update(state.proxy, record).(request)
         with {:delay, milliseconds} <- action, do: Process.sleep(milliseconds)
+        if action == :forbid, do: :gen_tcp.send(state.client, @forbidden)
 
-        if action != :drop do
-          :gen_tcp.send(state.server, data)
-          %{state | head: "", body: length - byte_size(body), allowed: allowed(action)}
+        if action not in [:drop, :forbid] do
+          state = %{state | allowed: allowed(action), rate: rate(action)}
+          # A large buffer would swallow an upload at once, which a slow link does not.
+          if state.rate, do: :inet.setopts(state.client, recbuf: @socket[:buffer])
+          :gen_tcp.send(state.server, [head, "\r\n\r\n"])
+          forward(state.server, body, state.rate)
+          %{state | head: "", body: length - byte_size(body)}
         end
     end
   end
@@ -93,14 +112,26 @@ defmodule ExArrow.Test.Proxy do
   defp allowed({:cut, bytes}), do: bytes
   defp allowed(_action), do: :all
 
+  defp rate({:throttle, bytes}), do: bytes
+  defp rate(_action), do: nil
+
   defp downward(%{allowed: allowed} = state, data) when is_integer(allowed) do
     :gen_tcp.send(state.client, binary_part(data, 0, min(allowed, byte_size(data))))
     if allowed > byte_size(data), do: %{state | allowed: allowed - byte_size(data)}
   end
 
   defp downward(state, data) do
-    :gen_tcp.send(state.client, data)
+    forward(state.client, data, state.rate)
     state
+  end
+
+  defp forward(_socket, "", _rate), do: :ok
+  defp forward(socket, data, nil), do: :gen_tcp.send(socket, data)
+
+  defp forward(socket, data, rate) do
+    {slice, rest} = :erlang.split_binary(data, min(byte_size(data), div(rate, 4) + 1))
+    Process.sleep(div(1000 * byte_size(slice), rate))
+    with :ok <- :gen_tcp.send(socket, slice), do: forward(socket, rest, rate)
   end
 
   defp parse(head) do
@@ -113,7 +144,7 @@ defmodule ExArrow.Test.Proxy do
         {String.downcase(name), String.trim(value)}
       end)
 
-    request = %{method: method, path: URI.decode(path), range: headers["range"]}
+    request = %{method: method, path: URI.decode(path), range: headers["range"], headers: headers}
     {request, String.to_integer(headers["content-length"] || "0")}
   end
 end

@@ -60,6 +60,21 @@ defmodule ExArrow.Test.S3 do
     ]
   end
 
+  @doc "Stores an object under exactly this key, even one that ExArrow would never write."
+  @spec put(server(), String.t(), binary()) :: :ok
+  def put(server, "s3://" <> path, bytes) do
+    ExArrow.Test.Peers.eval!(
+      "import s3_objects; s3_objects.put(port, key, secret, path, bytes.fromhex(digits))",
+      port: server.port,
+      key: @access_key,
+      secret: @secret_key,
+      path: path,
+      digits: Base.encode16(bytes)
+    )
+
+    :ok
+  end
+
   @doc "The keys in a bucket, as the server's own disk shows them."
   @spec keys(server(), String.t()) :: [String.t()]
   def keys(server, "s3://" <> bucket) do
