@@ -8,6 +8,7 @@ mod plan;
 mod row_count;
 mod run;
 mod verb;
+mod whole_columns;
 
 pub use lower::Table;
 pub use run::{RunOptions, sort_batch};

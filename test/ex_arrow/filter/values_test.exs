@@ -178,7 +178,7 @@ defmodule ExArrow.Filter.ValuesTest do
             microsecond: 10 ** 6,
             nanosecond: 10 ** 9
           ],
-          zone <- [nil, "Asia/Tokyo"] do
+          zone <- [nil, "Africa/Abidjan"] do
         assert_kept(context, {:timestamp, unit, zone}, [-2 * per_second, -per_second, 0], [
           {expr(x > ~N[1969-12-31 23:59:58.000001]), [1, 2]},
           {expr(x >= ~U[1969-12-31 23:59:58.999999Z]), [1, 2]},

@@ -50,7 +50,7 @@ defmodule ExArrow.Query.RegexTest do
   test "replace takes a regex as a pattern" do
     assert values(table(s: ["a1b22"]), replace(s, ~r/\d+/, "#")) == ["a#b#"]
 
-    for regex <- [~r/\d/, ~r/^a/i, ~r/\s+/, ~r/b.c/s, ~r/^c/m, ~r/ï|e/u, ~r/.+/U] do
+    for regex <- [~r/\d/, ~r/^a/i, ~r/\s+/, ~r/b.c/s, ~r/^c/m, ~r/ï|e/u, ~r/.+/Uu] do
       assert values(texts(), replace(s, ^regex, "_")) == each(&Regex.replace(regex, &1, "_"))
     end
   end

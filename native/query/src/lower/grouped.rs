@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Float64Array, Int64Array, StructArray};
 use arrow::datatypes::{DataType, Field, Float64Type, Int64Type};
-use ex_arrow_scan::expr::{Aggregate, Bound, Comparison, Expr, Op, Value, Window, bind};
+use ex_arrow_scan::expr::{Aggregate, Bound, Comparison, Expr, Op, Value, Window, interpolate_decimals};
 use ex_arrow_scan::{Result, bail};
 
+use super::summary_names::bind_entry;
 use super::{Table, row_number};
-use crate::plan::{Named, Node, Plan, columns_of, hidden_name, schema_of};
+use crate::plan::{Named, Node, Plan, hidden_name};
 
 fn is_present(value: &Bound) -> Bound {
     Bound::predicate(Op::Not, vec![Bound::predicate(Op::IsNull, vec![value.clone()])])
@@ -65,6 +66,10 @@ fn simplified(value: &Bound) -> Result<Bound> {
                 false,
                 move |args| {
                     let args = Value::align(args)?;
+                    if *args[0].data_type() != DataType::Float64 {
+                        let counts = args[2].as_primitive::<Int64Type>().values();
+                        return Ok(Arc::new(interpolate_decimals(&args[0], &args[1], counts, fraction)?));
+                    }
                     let between = |((low, high), position): ((Option<f64>, Option<f64>), &f64)| {
                         Some(if low? == high? {
                             low?
@@ -145,17 +150,7 @@ impl Table {
             if self.groups.contains(name) {
                 bail!("a result cannot be named {name:?}, which is a group column; rename one of them");
             }
-            // An earlier result hides the column of the same name.
-            let visible = columns_of(self.schema())
-                .into_iter()
-                .filter(|(column, _)| earlier.iter().all(|(name, _)| name != column));
-            let value = bind(expr, &schema_of(&visible.chain(earlier.clone()).collect::<Vec<_>>()))?;
-            let value = value.rewritten(&mut |node| {
-                earlier
-                    .iter()
-                    .find(|(name, _)| matches!(&node.op, Op::Column(column) if column == name))
-                    .map(|(_, value)| value.clone())
-            });
+            let value = bind_entry(name, expr, self.schema(), &earlier)?;
             let outside = extract(&value, &mut Vec::new(), |node| matches!(node.op, Op::Aggregate(_)));
             let is_loose = |column: &str| self.plan.has(column) && !self.groups.iter().any(|key| key == column);
             let loose = outside.columns().into_iter().find(|(column, _)| is_loose(column));

@@ -3,6 +3,7 @@
 mod columns;
 mod grouped;
 mod join;
+mod summary_names;
 
 use arrow::array::{RecordBatch, new_null_array};
 use arrow::datatypes::SchemaRef;

@@ -42,7 +42,8 @@ use crate::plan::{Node, Plan};
 impl Table {
     /// Starts when it is first polled, and works one batch ahead. It ends after an error.
     pub fn stream(self, options: RunOptions) -> Result<(Arc<Run>, BoxStream<'static, Result<RecordBatch>>)> {
-        let plan = self.plan.optimized()?;
+        let mut plan = self.plan.optimized()?;
+        plan.mark_partial_columns(plan.schema.fields().iter().map(|field| field.name().clone()).collect())?;
         let context = Context::new(options, plan.batches());
         let run = context.run.clone();
         let step = |mut batches: Batches| {

@@ -13,11 +13,13 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Decimal256T
 use arrow::error::ArrowError;
 
 use super::bind::{Call, mismatch};
-use super::literal::Place;
-use super::{Bound, Literal, Value, calendar};
+use super::{Bound, Literal, Value, calendar, decimals};
 use crate::node::simd::vectorized;
-use crate::types::decimal_shape;
+use crate::types::{decimal_shape, try_cast};
 use crate::{Result, invalid};
+
+/// One of Arrow's kernels that fail where they would overflow.
+pub(super) type Checked = fn(&dyn arrow::array::Datum, &dyn arrow::array::Datum) -> Result<ArrayRef, ArrowError>;
 
 pub(super) fn is_number(value: &Bound) -> bool {
     value.data_type.is_numeric() || value.data_type == DataType::Null
@@ -29,25 +31,8 @@ impl Bound {
         if self.data_type == DataType::Float64 {
             return Ok(self);
         }
-        self.map("as :float64", false, |array| {
-            Ok(match (array.data_type(), array.as_primitive_opt::<Decimal128Type>()) {
-                // Converting 128 bits is a slow library call, and nearly all values fit in 64.
-                (DataType::Decimal128(_, scale @ 0..), Some(decimals)) => {
-                    let unit = 10f64.powi(i32::from(*scale));
-                    Arc::new(decimals.unary::<_, Float64Type>(|value| {
-                        i64::try_from(value).map_or_else(|_| wide_to_float(value), |small| small as f64) / unit
-                    }))
-                }
-                _ => cast(array, &DataType::Float64)?,
-            })
-        })
+        self.map("as :float64", false, |array| try_cast(array, &DataType::Float64))
     }
-}
-
-#[cold]
-#[inline(never)]
-fn wide_to_float(value: i128) -> f64 {
-    value as f64
 }
 
 pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
@@ -110,7 +95,6 @@ pub(super) fn to_integer(value: Bound, to: &DataType) -> Result<Bound> {
 
 /// `name` is one of `add`, `subtract`, `multiply`, `divide`, `div`, `rem` and `pow`.
 pub(super) fn operate(name: &str, left: Bound, right: Bound) -> Result<Bound> {
-    type Checked = fn(&dyn arrow::array::Datum, &dyn arrow::array::Datum) -> Result<ArrayRef, ArrowError>;
     let (symbol, kernel): (&'static str, Checked) = match name {
         "add" => ("+", numeric::add),
         "subtract" => ("-", numeric::sub),
@@ -124,6 +108,8 @@ pub(super) fn operate(name: &str, left: Bound, right: Bound) -> Result<Bound> {
     if !sides.iter().all(is_number) {
         return calendar::operate(symbol, &sides, kernel)?.ok_or_else(|| mismatch(symbol, &sides));
     }
+    let has_decimal = sides.iter().any(|side| decimals::is_decimal(&side.data_type));
+    let sides = if has_decimal && symbol != "**" { sides.map(decimals::as_printed) } else { sides };
     let all_integers = sides.iter().all(|side| side.data_type.is_integer() || side.data_type == DataType::Null);
     let is_negative = |side: &Bound| matches!(side.as_literal().and_then(Literal::of_array), Some(Literal::Integer(value)) if value.is_negative());
     let convert =
@@ -141,6 +127,9 @@ pub(super) fn operate(name: &str, left: Bound, right: Bound) -> Result<Bound> {
                 f64::powf,
             )?) as Arc<Float64Array>)
         }),
+        "/" if has_decimal && sides.iter().all(|side| decimal_shape(&side.data_type).is_some()) => {
+            decimals::divide(sides)
+        }
         _ if symbol == "/" || sides.iter().any(|side| side.data_type.is_floating()) => {
             Bound::apply(symbol, convert(&Bound::to_float)?, false, move |sides| Ok(kernel(&sides[0], &sides[1])?))
         }
@@ -160,13 +149,13 @@ pub(super) fn operate(name: &str, left: Bound, right: Bound) -> Result<Bound> {
                 Ok(small.map_or_else(|| kernel(&sides[0], &sides[1]), |values| Ok(Arc::new(values) as ArrayRef))?)
             })
         }
-        _ => decimals(symbol, kernel, &sides),
+        _ => decimals::operate(symbol, kernel, &sides),
     }
 }
 
 /// Adds, subtracts or multiplies in a plain loop when every value fits in half its width, so
 /// that nothing can overflow. `narrow` cuts a value to that half and extends it again.
-fn without_checks<T: ArrowPrimitiveType>(
+pub(super) fn without_checks<T: ArrowPrimitiveType>(
     symbol: &str,
     sides: &[Value],
     narrow: impl Fn(T::Native) -> T::Native + Copy,
@@ -207,50 +196,6 @@ fn without_checks<T: ArrowPrimitiveType>(
     }?;
     let nulls = |index: usize| sides[index].array.nulls().filter(|_| !sides[index].is_scalar);
     Some(PrimitiveArray::new(values.into(), NullBuffer::union(nulls(0), nulls(1))))
-}
-
-fn decimals(
-    symbol: &'static str,
-    kernel: fn(&dyn arrow::array::Datum, &dyn arrow::array::Datum) -> Result<ArrayRef, ArrowError>,
-    sides: &[Bound; 2],
-) -> Result<Bound> {
-    let shape = |side: &Bound| match side.as_literal().and_then(Literal::of_array) {
-        Some(Literal::Integer(value)) => (value.wrapping_abs().to_string().len() as i16, 0),
-        _ => decimal_shape(&side.data_type).unwrap_or((1, 0)),
-    };
-    let shapes = sides.each_ref().map(shape);
-    let is_wide = sides.iter().any(|side| matches!(side.data_type, DataType::Decimal256(..)));
-    let typed = |(side, (whole, scale)): (&Bound, (i16, i16))| {
-        let scale = if symbol == "*" { scale } else { shapes[0].1.max(shapes[1].1) };
-        let to = if is_wide {
-            DataType::Decimal256((whole + scale).min(76) as u8, scale as i8)
-        } else {
-            DataType::Decimal128((whole + scale).min(38) as u8, scale as i8)
-        };
-        match side.as_literal().and_then(Literal::of_array).map(|literal| literal.place(&to)).transpose()? {
-            Some(Some(Place::At(value))) => Ok(Bound::literal(value)),
-            _ => side.clone().widened(&to),
-        }
-    };
-    let sides = sides.iter().zip(shapes).map(typed).collect::<Result<Vec<_>>>()?;
-    let exact = Bound::apply(symbol, sides.clone(), true, move |sides| Ok(kernel(&sides[0], &sides[1])?))?.data_type;
-    Bound::apply(symbol, sides, true, move |sides| {
-        // Two 64-bit values give at most 38 digits.
-        if let Some(values) = without_checks::<Decimal128Type>(symbol, sides, |value| value as i64 as i128) {
-            return Ok(Arc::new(values.with_data_type(exact.clone())));
-        }
-        check_precision(kernel(&sides[0], &sides[1])?)
-    })
-}
-
-fn check_precision(array: ArrayRef) -> Result<ArrayRef> {
-    match array.data_type() {
-        DataType::Decimal128(digits, _) => array.as_primitive::<Decimal128Type>().validate_decimal_precision(*digits),
-        DataType::Decimal256(digits, _) => array.as_primitive::<Decimal256Type>().validate_decimal_precision(*digits),
-        _ => Ok(()),
-    }
-    .map_err(|error| invalid!("decimal overflow: {}", crate::Error::from(error)))?;
-    Ok(array)
 }
 
 fn integer_power(sides: &[Value]) -> Result<ArrayRef> {

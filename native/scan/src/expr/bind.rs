@@ -1,12 +1,13 @@
 //! Checks an expression against a schema.
 
-use arrow::array::{AsArray, new_null_array};
-use arrow::compute::{CastOptions, can_cast_types, cast_with_options};
-use arrow::datatypes::{DataType, Float64Type, Schema};
+use arrow::array::new_null_array;
+use arrow::compute::can_cast_types;
+use arrow::datatypes::{DataType, Schema};
 
+use super::decimals::{as_printed, is_decimal};
 use super::literal::Place;
 use super::{Bound, Comparison, Expr, Literal, Op, arithmetic, calendar, grouped, relation, text};
-use crate::types::{Describe, decimal_shape, field_named, widen};
+use crate::types::{Describe, Zone, cast, decimal_shape, field_named, widen};
 use crate::{Error, Result, bail, invalid};
 
 /// How deep calls may nest. A chain of `and` or of `or` is one level.
@@ -225,6 +226,9 @@ impl Call<'_> {
                 *value = Bound::literal(typed);
             }
         }
+        if !of_columns.is_floating() && values.iter().any(|value| is_decimal(&value.data_type)) {
+            values = values.into_iter().map(as_printed).collect();
+        }
         let common = common(&values, true)?;
         values.into_iter().map(|value| value.widened(&common)).collect()
     }
@@ -235,41 +239,11 @@ impl Call<'_> {
             bail!("argument 2 of cast must be a type, such as :int64")
         };
         let name = format!("cast to {}", Describe(&to));
-        if let DataType::Timestamp(_, Some(zone)) = &to {
-            zone.parse::<arrow::array::timezone::Tz>()?;
-        }
+        Zone::of(&to)?;
         let wraps = to.is_nested() && !value.data_type.is_nested() && value.data_type != DataType::Null;
         if wraps || !can_cast_types(&value.data_type, &to) {
             return Err(mismatch(&name, &[value]));
         }
-        value.map(name, true, move |array| {
-            // As everywhere, a naive timestamp meets a zoned one in UTC.
-            let via = match (array.data_type(), &to) {
-                (DataType::Timestamp(..) | DataType::Date32, DataType::Timestamp(..)) => {
-                    return crate::types::conform(array, &to);
-                }
-                (DataType::Utf8View, _) if to.is_numeric() => {
-                    super::text::map_text(array.as_string_view(), |text| text.trim().into())
-                }
-                _ => array.clone(),
-            };
-            let cast = |array: &dyn arrow::array::Array, to: &DataType| {
-                cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
-            };
-            let result = cast(&via, &to)?;
-            if matches!(to, DataType::Float16 | DataType::Float32) {
-                let infinite = |array| {
-                    let wide = cast(array, &DataType::Float64)?;
-                    Ok::<_, Error>(
-                        wide.as_primitive::<Float64Type>().iter().flatten().filter(|value| value.is_infinite()).count(),
-                    )
-                };
-                let now = infinite(&result)?;
-                if now > 0 && now > infinite(&via)? {
-                    bail!("a value is too large for {}", Describe(&to));
-                }
-            }
-            Ok(result)
-        })
+        value.map(name, true, move |array| cast(array, &to))
     }
 }

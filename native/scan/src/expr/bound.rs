@@ -252,6 +252,21 @@ impl Bound {
         columns
     }
 
+    /// The nested columns that it reads other than by a path to a field that is not nested.
+    pub fn whole_columns(&self) -> Vec<&str> {
+        match (self.as_path(), &self.op) {
+            (Some(path), _) => {
+                if self.data_type.is_nested() {
+                    vec![path[0]]
+                } else {
+                    Vec::new()
+                }
+            }
+            (None, Op::IsNull) if self.args[0].as_path().is_some() => Vec::new(),
+            (None, _) => self.args.iter().flat_map(Self::whole_columns).collect(),
+        }
+    }
+
     /// Replaces each outermost node for which `replace` gives another.
     pub fn rewritten(&self, replace: &mut impl FnMut(&Self) -> Option<Self>) -> Self {
         replace(self).unwrap_or_else(|| Self {

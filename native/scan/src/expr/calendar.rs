@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::timezone::Tz;
-use arrow::array::{ArrayRef, AsArray, Datum};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::kernels::numeric;
 use arrow::compute::{DatePart, cast, date_part};
 use arrow::datatypes::{DataType, Int64Type};
 use arrow::error::ArrowError;
-use chrono::{DateTime, Datelike, NaiveDateTime, Offset, TimeDelta, TimeZone, Timelike};
+use chrono::{DateTime, Datelike, NaiveDateTime, Timelike};
 
-use super::arithmetic::to_integer;
+use super::arithmetic::{Checked, to_integer};
 use super::bind::{Call, common_type, mismatch};
 use super::{Bound, Expr, Literal};
-use crate::types::{UNITS, conform, retype};
+use crate::types::zone::{to_local, units_per_second};
+use crate::types::{Zone, conform, retype};
 use crate::{Result, bail};
 
 const TRUNCATIONS: [&str; 8] = ["year", "quarter", "month", "week", "day", "hour", "minute", "second"];
@@ -42,7 +42,7 @@ pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
     let first = i64::from(call.name == "day_of_week");
     let parts = move |array: &ArrayRef| {
         Ok(Arc::new(
-            date_part(array, part)?
+            date_part(&to_local(array)?, part)?
                 .as_primitive::<arrow::datatypes::Int32Type>()
                 .unary::<_, Int64Type>(|value| i64::from(value) + first),
         ) as ArrayRef)
@@ -63,9 +63,7 @@ fn truncate(call: &Call) -> Result<Bound> {
     };
     // The stored integer is `seconds * per_second / seconds_each`.
     let (per_second, seconds_each, zone) = match &arg.data_type {
-        DataType::Timestamp(unit, zone) => {
-            (1_000_000_000 / UNITS[*unit as usize].2, 1, zone.as_deref().map(str::parse::<Tz>).transpose()?)
-        }
+        DataType::Timestamp(unit, _) => (units_per_second(*unit), 1, Zone::of(&arg.data_type)?),
         DataType::Null => return Ok(arg),
         DataType::Date64 => (1000, 1, None),
         DataType::Date32 => (1, 86_400, None),
@@ -73,23 +71,13 @@ fn truncate(call: &Call) -> Result<Bound> {
     };
     arg.map(format!("date_trunc to {unit}"), true, move |array| {
         let one = |value: i64| {
-            let utc = DateTime::from_timestamp(value.div_euclid(per_second) * seconds_each, 0)?.naive_utc();
-            let start = match zone {
-                None => start_of(level, utc)?,
-                Some(zone) => {
-                    let offset = zone.offset_from_utc_datetime(&utc).fix();
-                    let local = start_of(level, utc.checked_add_offset(offset)?)?;
-                    // Within a day the offset stays. A midnight that a clock change skips becomes the hour after.
-                    let at =
-                        |local: NaiveDateTime| zone.from_local_datetime(&local).earliest().map(|time| time.naive_utc());
-                    if level > 4 {
-                        local.checked_sub_offset(offset)?
-                    } else {
-                        at(local).or_else(|| at(local + TimeDelta::hours(1)))?
-                    }
-                }
-            };
-            (start.and_utc().timestamp() / seconds_each).checked_mul(per_second)
+            let instant = value.div_euclid(per_second) * seconds_each;
+            let offset = zone.as_ref().map_or(0, |zone| zone.offset_at(instant));
+            let local = DateTime::from_timestamp(instant.checked_add(offset)?, 0)?.naive_utc();
+            let start = start_of(level, local)?.and_utc().timestamp();
+            // An hour keeps its offset, so that the two hours of one name stay apart.
+            let offset = zone.as_ref().filter(|_| level <= 4).map_or(offset, |zone| zone.offset_of_local(start));
+            ((start - offset) / seconds_each).checked_mul(per_second)
         };
         let out_of_range = || ArrowError::InvalidArgumentError("date_trunc: a time is out of range".to_owned());
         let starts = cast(array, &DataType::Int64)?
@@ -117,11 +105,7 @@ fn start_of(level: usize, time: NaiveDateTime) -> Option<NaiveDateTime> {
 }
 
 /// `+` and `-` on times. A date moves by whole days, and two dates differ by an integer of days.
-pub(super) fn operate(
-    symbol: &'static str,
-    [left, right]: &[Bound; 2],
-    kernel: fn(&dyn Datum, &dyn Datum) -> Result<ArrayRef, ArrowError>,
-) -> Result<Option<Bound>> {
+pub(super) fn operate(symbol: &'static str, [left, right]: &[Bound; 2], kernel: Checked) -> Result<Option<Bound>> {
     use DataType::*;
     let days = |side: &Bound| side.clone().map("days", false, |array| Ok(cast(array, &Int64)?));
     let on_integers = |left: Bound, right: Bound, to: DataType| {

@@ -8,9 +8,28 @@ use arrow::datatypes::{DataType, Int64Type};
 
 use super::arithmetic::{is_number, operate};
 use super::bind::{Call, mismatch};
+use super::decimals::{exact_terms, is_decimal};
 use super::{Aggregate, Bound, Comparison, Expr, Op, Value, Window, bind as bind_expr};
-use crate::types::decimal_shape;
 use crate::{Result, bail};
+
+/// The functions that give one value for a group.
+pub const AGGREGATES: [&str; 15] = [
+    "n",
+    "count",
+    "sum",
+    "mean",
+    "min",
+    "max",
+    "all",
+    "any",
+    "first",
+    "last",
+    "var",
+    "sd",
+    "median",
+    "quantile",
+    "n_distinct",
+];
 
 impl Bound {
     pub fn integer(value: i64) -> Self {
@@ -77,6 +96,12 @@ pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
         Bound::new(op, vec![arg], data_type)
     };
     let aggregate = |function, arg| same_type(Op::Aggregate(function), arg);
+    // A decimal shares its exact sum with `sum`. An integer's mean must not overflow.
+    let terms_of_mean = |arg: &Bound| exact_terms(arg).map_or_else(|| float(arg.clone()), Ok);
+    let quantile = |fraction: f64, arg: Bound| {
+        let values = if is_decimal(&arg.data_type) { arg } else { float(arg)? };
+        Ok::<_, crate::Error>(Bound::new(Op::Aggregate(Quantile(fraction)), vec![values], DataType::Float64))
+    };
     Ok(Some(match name {
         "n" => Bound::count(call.exactly::<0>()?.into()),
         "count" => {
@@ -85,14 +110,8 @@ pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
         }
         "sum" => aggregate(Sum, summand(name, only()?)?),
         "mean" => {
-            // A decimal shares its exact sum with `sum`. An integer's mean must not overflow.
             let arg = only()?;
-            let terms = if matches!(decimal_shape(&arg.data_type), Some((..=20, 1..=10))) {
-                arg.clone()
-            } else {
-                float(arg.clone())?
-            };
-            operate("divide", aggregate(Sum, terms), Bound::count(vec![arg]))?
+            operate("divide", aggregate(Sum, terms_of_mean(&arg)?), Bound::count(vec![arg]))?
         }
         "min" => aggregate(Min, ordered(only()?)?),
         "max" => aggregate(Max, ordered(only()?)?),
@@ -108,13 +127,13 @@ pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
                     .unary::<_, arrow::datatypes::Float64Type>(f64::sqrt),
             ))
         })?,
-        "median" => aggregate(Quantile(0.5), float(only()?)?),
+        "median" => quantile(0.5, only()?)?,
         "quantile" => {
             call.arity(2, 2)?;
             let Some(fraction @ 0.0..=1.0) = call.constant(1)?.to_f64() else {
                 bail!("argument 2 of quantile must be a number from 0 to 1")
             };
-            aggregate(Quantile(fraction), float(call.arg(0)?)?)
+            quantile(fraction, call.arg(0)?)?
         }
         "n_distinct" => Bound::new(Op::Aggregate(Distinct), vec![only()?], DataType::Int64),
         "row_number" if call.args.is_empty() => Bound::ranking(Window::RowNumber { descending: false }, Vec::new()),
@@ -135,7 +154,7 @@ pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
                 "max" => running(Max, ordered(arg)?),
                 _ => operate(
                     "divide",
-                    running(Sum, float(arg.clone())?),
+                    running(Sum, terms_of_mean(&arg)?),
                     running(Sum, is_present(&arg).widened(&DataType::Int64)?),
                 )?,
             }

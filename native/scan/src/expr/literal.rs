@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow::array::*;
 use arrow::buffer::Buffer;
 use arrow::datatypes::{DataType, TimeUnit, i256};
+use half::f16;
 
-use crate::types::{UNITS, native_values};
+use crate::types::{UNITS, Zone, native_values};
 use crate::{Result, bail};
 
 const DAY_NANOS: i128 = 86_400_000_000_000;
@@ -24,8 +25,10 @@ pub enum Literal {
     Date(i32),
     /// Nanoseconds since midnight.
     Time(i64),
-    /// Nanoseconds since 1970 in UTC, and whether it was written with a zone.
+    /// Nanoseconds since 1970, and whether it was written with a zone. It is then in UTC, and otherwise local.
     Instant(i128, bool),
+    /// A regular expression.
+    Pattern(String),
     List(Vec<Literal>),
     Type(DataType),
 }
@@ -88,7 +91,27 @@ fn stored(value: i256, data_type: &DataType) -> Result<ArrayRef> {
     Ok(make_array(ArrayData::builder(data_type.clone()).len(1).add_buffer(bytes).align_buffers(true).build()?))
 }
 
+/// A narrow float type takes the nearest of its values, unless that is an infinity or a zero that was not meant.
+fn place_in_narrow(value: f64, nearest: f64, largest: f64, smallest: f64, to: &DataType) -> Result<Option<Place>> {
+    let typed = |value: f64| arrow::compute::cast(&Float64Array::from(vec![value]), to);
+    Ok(Some(match (value.is_finite() && nearest.is_infinite(), value != 0.0 && nearest == 0.0, value < 0.0) {
+        (true, _, true) => Place::After(typed(f64::NEG_INFINITY)?),
+        (true, _, false) => Place::After(typed(largest)?),
+        (_, true, true) => Place::After(typed(-smallest)?),
+        (_, true, false) => Place::After(typed(0.0)?),
+        _ => Place::At(typed(nearest)?),
+    }))
+}
+
 impl Literal {
+    /// The decimal that a finite float prints as.
+    pub fn printed(value: f64) -> Option<Self> {
+        let text = format!("{value:e}");
+        let (digits, exponent) = text.split_once('e')?;
+        let places = digits.split_once('.').map_or(0, |(_, places)| places.len());
+        Some(Self::Decimal(i256::from_string(&digits.replace('.', ""))?, exponent.parse::<i32>().ok()? - places as i32))
+    }
+
     /// The floor of the value in units of `10^-scale`, and whether that is exact. A float means
     /// the decimal that it prints as if it has a fraction, or if asked `as_printed`.
     pub fn scaled(&self, scale: i8, as_printed: bool) -> Option<(i256, bool)> {
@@ -97,12 +120,7 @@ impl Literal {
             Self::Decimal(coefficient, exponent) => (*coefficient, i64::from(*exponent)),
             Self::Float(value) if value.is_nan() || value.abs() >= 1e76 => return Some(far(*value < 0.0)),
             Self::Float(value) if value.fract() == 0.0 && !as_printed => (i256::from_f64(*value)?, 0),
-            Self::Float(value) => {
-                let text = format!("{value:e}");
-                let (digits, exponent) = text.split_once('e')?;
-                let fraction = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len());
-                (i256::from_string(&digits.replace('.', ""))?, exponent.parse::<i64>().ok()? - fraction as i64)
-            }
+            Self::Float(value) => return Self::printed(*value)?.scaled(scale, true),
             _ => return None,
         };
         Some(shift(coefficient, exponent + i64::from(scale)))
@@ -114,6 +132,9 @@ impl Literal {
         let length = |unit: &TimeUnit| i128::from(UNITS[*unit as usize].2);
         match (self, data_type) {
             (Self::Date(days), _) => Self::Instant(i128::from(*days) * DAY_NANOS, false).in_units_of(data_type),
+            (Self::Instant(local, false), DataType::Timestamp(unit, Some(zone))) => {
+                in_units(Zone::named(zone).ok()?.instant_of_nanos(*local), length(unit))
+            }
             (Self::Instant(nanos, _), DataType::Timestamp(unit, _)) => in_units(*nanos, length(unit)),
             (Self::Instant(nanos, _), DataType::Date32) => in_units(*nanos, DAY_NANOS),
             (Self::Instant(nanos, _), DataType::Date64) => in_units(*nanos, 1_000_000),
@@ -149,11 +170,15 @@ impl Literal {
             }
             (_, DataType::Float64) if let Some(value) = self.to_f64() => at(Arc::new(Float64Array::from(vec![value]))),
             (_, DataType::Float32) if let Some(value) = self.to_f64() => {
-                at(Arc::new(Float32Array::from(vec![value as f32])))
+                place_in_narrow(value, (value as f32).into(), f32::MAX.into(), f32::from_bits(1).into(), data_type)
             }
-            (_, DataType::Float16) if let Some(value) = self.to_f64() => {
-                at(Arc::new(Float16Array::from(vec![half::f16::from_f64(value)])))
-            }
+            (_, DataType::Float16) if let Some(value) = self.to_f64() => place_in_narrow(
+                value,
+                f16::from_f64(value).into(),
+                f16::MAX.into(),
+                f16::from_bits(1).into(),
+                data_type,
+            ),
             _ => {
                 let Some(((floor, is_exact), (least, most))) =
                     self.in_units_of(data_type).zip(integer_range(data_type))
@@ -194,6 +219,11 @@ impl Literal {
             Self::Date(_) => DataType::Date32,
             Self::Time(_) => DataType::Time64(TimeUnit::Microsecond),
             Self::Instant(_, is_zoned) => DataType::Timestamp(TimeUnit::Microsecond, is_zoned.then(|| "UTC".into())),
+            Self::Pattern(_) => {
+                bail!(
+                    "type mismatch: a regex can only be the pattern of matches, contains or replace; write text as a string"
+                )
+            }
             Self::List(_) => bail!("type mismatch: a list can only follow `in`"),
             Self::Type(_) => bail!("type mismatch: an atom or a type is not a value; write text as a string"),
         })

@@ -10,7 +10,7 @@ use super::bind::{common_type, mismatch};
 use super::literal::Place;
 use super::{Bound, Comparison, Literal, Op, Value, ValueSet};
 use crate::Result;
-use crate::types::{UNITS, decimal_shape};
+use crate::types::{UNITS, Zone, decimal_shape};
 
 fn compared(comparison: Comparison, left: Bound, right: Bound) -> Bound {
     Bound::predicate(Op::Compare(comparison), vec![left, right])
@@ -109,7 +109,7 @@ pub(super) fn between(comparison: Comparison, left: Bound, right: Bound) -> Resu
         _ if a == DataType::Null || b == DataType::Null => Ok(Bound::boolean(None)),
         _ if a.is_integer() && left == right && comparison == Comparison::Eq => Ok(always(true, left)),
         _ if a != b && is_instant(&a) && is_instant(&b) => {
-            Ok(compared(comparison, nanoseconds(left)?, nanoseconds(right)?))
+            Ok(compared(comparison, nanoseconds(left, &b)?, nanoseconds(right, &a)?))
         }
         _ if is_long(&a) && b.is_floating() => integer_with_float(comparison, left, right),
         _ if a.is_floating() && is_long(&b) => integer_with_float(comparison.flipped(), right, left),
@@ -129,16 +129,23 @@ pub(super) fn between(comparison: Comparison, left: Bound, right: Bound) -> Resu
     }
 }
 
-/// 128 bits hold any instant in any unit.
-fn nanoseconds(side: Bound) -> Result<Bound> {
+/// 128 bits hold any instant in any unit. A side without a zone is local to that of the `other`.
+fn nanoseconds(side: Bound, other: &DataType) -> Result<Bound> {
+    let (name, zone) = match (&side.data_type, other) {
+        (DataType::Timestamp(_, Some(_)), _) => ("nanoseconds".to_owned(), None),
+        (_, DataType::Timestamp(_, Some(zone))) => (format!("nanoseconds in {zone}"), Some(Zone::named(zone)?)),
+        _ => ("nanoseconds".to_owned(), None),
+    };
     let unit = i128::from(match &side.data_type {
         DataType::Timestamp(unit, _) => UNITS[*unit as usize].2,
         DataType::Date64 => 1_000_000,
         _ => 86_400_000_000_000,
     });
-    side.map("nanoseconds", false, move |array| {
-        let nanos: Decimal128Array =
-            cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().unary(|value| i128::from(value) * unit);
+    side.map(name, false, move |array| {
+        let nanos: Decimal128Array = cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().unary(|value| {
+            let nanos = i128::from(value) * unit;
+            zone.as_ref().map_or(nanos, |zone| zone.instant_of_nanos(nanos))
+        });
         Ok(Arc::new(nanos))
     })
 }

@@ -10,7 +10,8 @@ use arrow::datatypes::{DataType, Int64Type};
 
 use super::arithmetic::to_integer;
 use super::bind::{Call, mismatch};
-use super::{Bound, Value};
+use super::pattern::Pattern;
+use super::{Bound, Expr, Literal, Value};
 use crate::{Result, bail};
 
 /// `function` gets the row and its text, and gives nil by giving nothing.
@@ -22,15 +23,15 @@ fn map_rows<'a>(texts: &'a StringViewArray, function: impl Fn(usize, &'a str) ->
     Arc::new(builder.finish())
 }
 
-pub(super) fn map_text(texts: &StringViewArray, function: fn(&str) -> Cow<'_, str>) -> ArrayRef {
+fn map_text(texts: &StringViewArray, function: fn(&str) -> Cow<'_, str>) -> ArrayRef {
     map_rows(texts, |_, text| Some(function(text)))
 }
 
 pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
     let name = call.name;
-    // The first `count` arguments, as text or, if `bytes_too` and one is binary, as binaries.
-    let texts = |count: usize, bytes_too: bool| {
-        let args = (0..count).map(|index| call.arg(index)).collect::<Result<Vec<_>>>()?;
+    // The arguments at `indices`, as text or, if `bytes_too` and one is binary, as binaries.
+    let texts = |indices: &[usize], bytes_too: bool| {
+        let args = indices.iter().map(|index| call.arg(*index)).collect::<Result<Vec<_>>>()?;
         let is_binary = |arg: &Bound| matches!(arg.data_type, DataType::BinaryView | DataType::FixedSizeBinary(_));
         if !args
             .iter()
@@ -43,9 +44,20 @@ pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
     };
     let each = |function: fn(&str) -> Cow<'_, str>| {
         call.arity(1, 1)?;
-        Bound::apply(name, texts(1, false)?, false, move |args| Ok(map_text(args[0].array.as_string_view(), function)))
+        Bound::apply(name, texts(&[0], false)?, false, move |args| {
+            Ok(map_text(args[0].array.as_string_view(), function))
+        })
     };
+    let has_pattern = matches!(call.args.get(1), Some(Expr::Literal(Literal::Pattern(_))));
     Ok(Some(match name {
+        "matches" | "contains" if has_pattern || name == "matches" => {
+            call.arity(2, 2)?;
+            Pattern::of(call)?.matches(texts(&[0], false)?)?
+        }
+        "replace" if has_pattern => {
+            call.arity(3, 3)?;
+            Pattern::of(call)?.replace(texts(&[0, 2], false)?)?
+        }
         "upcase" => each(|text| text.to_uppercase().into())?,
         "downcase" => each(|text| text.to_lowercase().into())?,
         "trim" => each(|text| text.trim().into())?,
@@ -60,35 +72,22 @@ pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
                 "ends_with" => ends_with,
                 _ => contains,
             };
-            Bound::apply(name, texts(2, true)?, false, move |args| Ok(Arc::new(kernel(&args[0], &args[1])?)))?
+            Bound::apply(name, texts(&[0, 1], true)?, false, move |args| Ok(Arc::new(kernel(&args[0], &args[1])?)))?
         }
         "concat" => {
             call.arity(2, 2)?;
-            Bound::apply("<>", texts(2, true)?, false, |args| {
+            Bound::apply("<>", texts(&[0, 1], true)?, false, |args| {
                 let args = Value::align(args)?;
                 Ok(concat_elements_dyn(&args[0], &args[1])?)
             })?
         }
-        "matches" => {
-            call.arity(2, 2)?;
-            let pattern = call.text(1)?;
-            let regex = regex::Regex::new(&pattern)
-                .map_err(|error| crate::invalid!("the pattern of matches is not valid: {error}"))?;
-            Bound::apply(format!("matches {pattern:?}"), texts(1, false)?, false, move |args| {
-                // Threads that share a regex wait for each other's scratch space.
-                let regex = regex.clone();
-                Ok(Arc::new(arrow::array::BooleanArray::from_unary(args[0].array.as_string_view(), |text| {
-                    regex.is_match(text)
-                })))
-            })?
-        }
         "replace" => {
             call.arity(3, 3)?;
-            Bound::apply(name, texts(3, false)?, false, replace)?
+            Bound::apply(name, texts(&[0, 1, 2], false)?, false, replace)?
         }
         "substring" => {
             call.arity(2, 3)?;
-            let mut args = texts(1, false)?;
+            let mut args = texts(&[0], false)?;
             for index in 1..call.args.len() {
                 let arg = call.arg(index)?;
                 if !arg.data_type.is_integer() {

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 
 use crate::{Result, bail};
 
@@ -39,6 +39,26 @@ pub fn struct_of(fields: impl IntoIterator<Item = (String, DataType)>) -> DataTy
 pub fn map_of(key: DataType, value: DataType) -> DataType {
     let entries = DataType::Struct(vec![Field::new("key", key, false), Field::new("value", value, true)].into());
     DataType::Map(Arc::new(Field::new("entries", entries, false)), false)
+}
+
+/// Replaces the types within `data_type` that are not nested, in order, where `rule` gives another.
+pub fn replace_leaves(data_type: &DataType, rule: &mut dyn FnMut(&DataType) -> Option<DataType>) -> DataType {
+    use DataType::*;
+    let mut inner =
+        |field: &FieldRef| Arc::new(field.as_ref().clone().with_data_type(replace_leaves(field.data_type(), rule)));
+    match data_type {
+        List(item) => List(inner(item)),
+        FixedSizeList(item, length) => FixedSizeList(inner(item), *length),
+        Map(entries, is_sorted) => Map(inner(entries), *is_sorted),
+        Struct(fields) => Struct(fields.iter().map(inner).collect()),
+        leaf => rule(leaf).unwrap_or_else(|| leaf.clone()),
+    }
+}
+
+/// Like [`replace_leaves`], for every column.
+pub fn replace_schema_leaves(schema: &Schema, rule: &mut dyn FnMut(&DataType) -> Option<DataType>) -> Schema {
+    let field = |field: &FieldRef| field.as_ref().clone().with_data_type(replace_leaves(field.data_type(), rule));
+    Schema::new_with_metadata(schema.fields().iter().map(field).collect::<Vec<_>>(), schema.metadata().clone())
 }
 
 /// A union becomes a struct with a field for each variant.

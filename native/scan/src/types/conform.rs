@@ -1,14 +1,18 @@
 //! Casts that lose nothing, or fail.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, AsArray, FixedSizeListArray, ListArray, MapArray, StructArray, make_array,
+    Array, ArrayData, ArrayRef, AsArray, FixedSizeListArray, Int64Array, ListArray, MapArray, StructArray, make_array,
     new_null_array,
 };
 use arrow::compute::{CastOptions, cast_with_options, take, union_extract};
-use arrow::datatypes::{DataType, FieldRef, Float64Type};
+use arrow::datatypes::{DataType, FieldRef, Float64Type, TimeUnit};
 
+use super::cast::{first_lost, shown, try_cast};
+use super::zone::stored_counts;
+use super::{Describe, UNITS, replace_leaves};
 use crate::{Result, bail};
 
 fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
@@ -16,9 +20,19 @@ fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
 }
 
 /// Gives `array`, in any encoding, the canonical type `to`, which its type must [`super::fits`].
-/// Struct fields are matched by name. A naive and a zoned timestamp meet in UTC.
+/// Struct fields are matched by name. A date or a naive timestamp is a local time of `to`'s zone.
 pub fn conform(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    convert_leaves(array, to, &conform_leaf)
+}
+
+/// Gives `array` the shape of `to`, and has `leaf` convert the arrays in it that are not nested.
+pub(super) fn convert_leaves(
+    array: &ArrayRef,
+    to: &DataType,
+    leaf: &dyn Fn(&ArrayRef, &DataType) -> Result<ArrayRef>,
+) -> Result<ArrayRef> {
     use DataType::*;
+    let conform = |array: &ArrayRef, to: &DataType| convert_leaves(array, to, leaf);
     let from = array.data_type();
     Ok(match (from, to) {
         _ if from == to => array.clone(),
@@ -71,15 +85,23 @@ pub fn conform(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
             let pairs = StructArray::try_new(pair.clone(), children, None)?;
             Arc::new(MapArray::try_new(entries.clone(), map.offsets().clone(), pairs, map.nulls().cloned(), false)?)
         }
+        _ => leaf(array, to)?,
+    })
+}
+
+fn conform_leaf(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    use DataType::*;
+    let from = array.data_type();
+    Ok(match (from, to) {
         (FixedSizeBinary(_), BinaryView) => cast(&cast(array, &LargeBinary)?, to)?,
-        (Timestamp(_, _) | Date32 | Date64, Timestamp(unit, _)) => {
-            let naive = if let Timestamp(unit, _) = from {
-                super::retype(array, &Timestamp(*unit, None))?
-            } else {
-                array.clone()
-            };
-            super::retype(&cast(&naive, &Timestamp(*unit, None))?, to)?
+        (Timestamp(..) | Date32 | Date64, Timestamp(..)) => {
+            let times = try_cast(array, to)?;
+            if let Some(row) = first_lost(array, &times) {
+                bail!("{} is beyond the range of {}", shown(array, row), Describe(to));
+            }
+            times
         }
+        (Decimal128(..) | Decimal256(..), Float64) => try_cast(array, to)?,
         (Int64 | UInt64, Float64) => {
             let floats = cast(array, to)?;
             let is_large =
@@ -91,6 +113,22 @@ pub fn conform(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         }
         _ => cast(array, to)?,
     })
+}
+
+/// Dates or timestamps as naive timestamps in `unit`, floored, and nil where they do not fit.
+pub(super) fn rescaled(array: &ArrayRef, unit: TimeUnit) -> Result<ArrayRef> {
+    let (counts, length) = match array.data_type() {
+        DataType::Timestamp(from, _) => (stored_counts(array), UNITS[*from as usize].2),
+        DataType::Date64 => (stored_counts(array), 1_000_000),
+        _ => (cast(array, &DataType::Int64)?.as_primitive().clone(), 86_400_000_000_000),
+    };
+    let wanted = UNITS[unit as usize].2;
+    let counts: Int64Array = match length.cmp(&wanted) {
+        Ordering::Equal => counts,
+        Ordering::Less => counts.unary(|count| count.div_euclid(wanted / length)),
+        Ordering::Greater => counts.unary_opt(|count| count.checked_mul(length / wanted)),
+    };
+    super::retype(&counts, &DataType::Timestamp(unit, None))
 }
 
 /// Gives `array` a type that differs only in the names of nested fields and in time zones.
@@ -111,32 +149,15 @@ pub fn relabel(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 
 /// `array` with strings and binaries in place of views, which every reader of Arrow knows.
 pub fn plain(array: &ArrayRef) -> Result<ArrayRef> {
-    fn plain_type(data_type: &DataType, is_large: bool) -> DataType {
-        use DataType::*;
-        let inner =
-            |field: &FieldRef| Arc::new(field.as_ref().clone().with_data_type(plain_type(field.data_type(), is_large)));
-        match data_type {
-            Utf8View => {
-                if is_large {
-                    LargeUtf8
-                } else {
-                    Utf8
-                }
-            }
-            BinaryView => {
-                if is_large {
-                    LargeBinary
-                } else {
-                    Binary
-                }
-            }
-            List(item) => List(inner(item)),
-            FixedSizeList(item, length) => FixedSizeList(inner(item), *length),
-            Map(entries, is_sorted) => Map(inner(entries), *is_sorted),
-            Struct(fields) => Struct(fields.iter().map(inner).collect()),
-            other => other.clone(),
-        }
-    }
-    let attempt = |is_large| crate::error::guarded(|| conform(array, &plain_type(array.data_type(), is_large)));
+    let plain_type = |is_large: bool| {
+        replace_leaves(array.data_type(), &mut |leaf| match (leaf, is_large) {
+            (DataType::Utf8View, false) => Some(DataType::Utf8),
+            (DataType::Utf8View, true) => Some(DataType::LargeUtf8),
+            (DataType::BinaryView, false) => Some(DataType::Binary),
+            (DataType::BinaryView, true) => Some(DataType::LargeBinary),
+            _ => None,
+        })
+    };
+    let attempt = |is_large| crate::error::guarded(|| conform(array, &plain_type(is_large)));
     attempt(false).or_else(|_| attempt(true))
 }

@@ -43,8 +43,10 @@ impl Display for Describe<'_> {
         use DataType::*;
         let name = |unit: &TimeUnit| UNITS[*unit as usize].0;
         match self.0 {
-            Timestamp(unit, Some(zone)) => write!(out, "{{:timestamp, :{}, {zone:?}}}", name(unit)),
-            Timestamp(unit, None) => write!(out, "{{:timestamp, :{}, nil}}", name(unit)),
+            Timestamp(unit, Some(zone)) if **zone != *super::ANY_ZONE => {
+                write!(out, "{{:timestamp, :{}, {zone:?}}}", name(unit))
+            }
+            Timestamp(unit, _) => write!(out, "{{:timestamp, :{}, nil}}", name(unit)),
             Time32(unit) => write!(out, "{{:time32, :{}}}", name(unit)),
             Time64(unit) => write!(out, "{{:time64, :{}}}", name(unit)),
             Duration(unit) => write!(out, "{{:duration, :{}}}", name(unit)),
@@ -73,22 +75,33 @@ impl Display for Describe<'_> {
     }
 }
 
+/// The start of a value, for a message.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
 /// Fails with "unknown field" and the nearest name.
 pub fn field_named<'a>(fields: &'a Fields, name: &str) -> Result<&'a FieldRef> {
     fields.iter().find(|field| field.name() == name).ok_or_else(|| {
-        let wanted: String = name.to_lowercase().chars().take(256).collect();
-        let distance = |field: &&FieldRef| strsim::damerau_levenshtein(&field.name().to_lowercase(), &wanted);
+        let name = excerpt(name);
+        let wanted = name.to_lowercase();
+        let distance = |field: &FieldRef| strsim::damerau_levenshtein(&field.name().to_lowercase(), &wanted);
+        // A name that shares less than half of its letters is another name, not a slip.
+        let is_near = |field: &&FieldRef| 2 * distance(field) <= field.name().len().max(wanted.len()) + 1;
         let mut names: Vec<String> = fields.iter().take(12).map(|field| format!("{:?}", field.name())).collect();
         if fields.len() > names.len() {
             names.push(format!("and {} more", fields.len() - names.len()));
         }
-        match fields.iter().min_by_key(distance) {
-            Some(nearest) => invalid!(
-                "unknown field {name:?}; did you mean {:?}? The fields are {}",
-                nearest.name(),
-                names.join(", ")
-            ),
-            None => invalid!("unknown field {name:?}; there are no fields"),
+        let names = names.join(", ");
+        match fields.iter().min_by_key(|field| distance(field)).filter(is_near) {
+            Some(nearest) => {
+                invalid!("unknown field {name:?}; did you mean {:?}? The fields are {names}", nearest.name())
+            }
+            None if fields.is_empty() => invalid!("unknown field {name:?}; there are no fields"),
+            None => invalid!("unknown field {name:?}; the fields are {names}"),
         }
     })
 }

@@ -6,6 +6,9 @@ use hashbrown::HashMap;
 use super::{Describe, list_of, map_of};
 use crate::{Result, invalid};
 
+/// The zone of timestamps that do not say whether they have one, until their dataset settles it.
+pub const ANY_ZONE: &str = "any";
+
 /// The digits before and after the point that an integer or decimal type can need.
 pub fn decimal_shape(data_type: &DataType) -> Option<(i16, i16)> {
     use DataType::*;
@@ -57,6 +60,13 @@ pub fn widen(left: &DataType, right: &DataType) -> Option<DataType> {
         (BinaryView | Utf8View | FixedSizeBinary(_), BinaryView)
         | (BinaryView, Utf8View | FixedSizeBinary(_))
         | (FixedSizeBinary(_), FixedSizeBinary(_)) => BinaryView,
+        (Timestamp(a, Some(open)), Timestamp(b, zone)) | (Timestamp(b, zone), Timestamp(a, Some(open)))
+            if **open == *ANY_ZONE =>
+        {
+            Timestamp(*a.max(b), zone.clone())
+        }
+        (Date32, Timestamp(_, Some(open))) if **open == *ANY_ZONE => right.clone(),
+        (Timestamp(_, Some(open)), Date32) if **open == *ANY_ZONE => left.clone(),
         (Date32, Date64) | (Date64, Date32) => Date64,
         (Date32, Timestamp(unit, None)) | (Timestamp(unit, None), Date32) => Timestamp(*unit, None),
         (Timestamp(a, zone), Timestamp(b, other)) if zone.is_some() == other.is_some() => {
