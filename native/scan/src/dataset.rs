@@ -7,9 +7,11 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 
+use crate::Error;
+use crate::counters::Run;
 use crate::format::Format;
 use crate::node::{pool, settings::settings};
-use crate::storage::{Storage, remote};
+use crate::storage::{File, Storage, remote};
 
 #[derive(Debug, Clone, Default)]
 pub struct Fragment {
@@ -17,8 +19,16 @@ pub struct Fragment {
     pub size: u64,
     /// Private to the format.
     pub details: Option<Bytes>,
-    /// Only the row groups whose middle byte is in this range.
-    pub part: Option<Range<u64>>,
+    pub part: Option<Part>,
+}
+
+/// Some of the row groups of a Parquet file.
+#[derive(Debug, Clone)]
+pub enum Part {
+    /// Those whose middle byte is in this range.
+    Bytes(Range<u64>),
+    /// These, in this order.
+    RowGroups(Vec<usize>),
 }
 
 #[derive(Clone)]
@@ -35,6 +45,16 @@ pub struct Dataset {
     /// The schema is the first file's, so a later file with more columns is news to the user.
     pub inferred: bool,
     pub storage: Storage,
+}
+
+impl Dataset {
+    /// Fixes the version of the fragment's file that all reads through the result will see.
+    pub fn open(&self, fragment: &Fragment, run: &Arc<Run>) -> crate::Result<File> {
+        File::open(&self.storage, &fragment.path, run).map_err(|error| {
+            let reworded = self.format.missing_file().filter(|_| matches!(error, Error::Missing(_)));
+            reworded.map_or(error, Error::Missing).in_file(&fragment.path)
+        })
+    }
 }
 
 /// Maps small IO tasks on files below `root` in parallel, in order.

@@ -12,6 +12,9 @@ pub enum Error {
     /// Bad input: a path, an option, an expression or the bytes of a file.
     #[error("{0}")]
     Invalid(String),
+    /// A file or an object that was listed is not there.
+    #[error("{0}")]
+    Missing(&'static str),
     #[error("{path}: {cause}")]
     InFile { path: String, cause: String },
     /// The work does not fit in the memory limit.
@@ -40,7 +43,9 @@ impl Error {
     /// Names the file at fault, unless the error already does.
     pub fn in_file(self, path: &str) -> Self {
         match self {
-            Self::Invalid(_) | Self::Panic(_) => Self::InFile { path: path.to_owned(), cause: self.to_string() },
+            Self::Invalid(_) | Self::Missing(_) | Self::Panic(_) => {
+                Self::InFile { path: path.to_owned(), cause: self.to_string() }
+            }
             other => other,
         }
     }

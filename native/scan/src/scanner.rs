@@ -24,6 +24,8 @@ pub struct ScanOptions {
     /// The batches are only grouped by these columns, on the workers. They are then kept small enough
     /// for the CPU's cache, and text keys may come as `Dictionary(UInt32, _)`.
     pub grouped_by: Option<Vec<String>>,
+    /// Nested columns of the output, of which only single fields will be used.
+    pub partial_columns: Vec<String>,
     pub batch_size: Option<usize>,
     pub limit: Option<u64>,
     pub readahead: Option<usize>,
@@ -46,6 +48,7 @@ impl Scanner {
         let is_settled = selected.iter().all(|index| outcomes[*index] == Outcome::TRUE);
         let mut request = Request::new(dataset, options.columns.as_deref(), options.filter.clone())?;
         request.limit = options.limit;
+        request.partial_columns = options.partial_columns.clone();
         request.grouped_by = options.grouped_by.clone();
         request.live_filter = options.live_filter.clone();
         Ok(Self { request: Arc::new(request), options, selected, is_settled })

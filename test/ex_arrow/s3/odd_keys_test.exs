@@ -94,13 +94,10 @@ defmodule ExArrow.S3.OddKeysTest do
     end
   end
 
-  test "a data file with a control character is read, or is named in an error", %{out: out} do
+  test "a data file with a control character is named in an error", %{out: out} do
     put(out <> "/a.csv", "id\n1\n")
     put(out <> "/second\tfile.csv", "id\n2\n")
 
-    case Dataset.open(out, at()) do
-      {:ok, dataset} -> assert Scan.column(dataset, "id") == [1, 2]
-      {:error, message} -> assert message =~ "second"
-    end
+    assert Scan.error(out, at()) =~ ~r/second.*control character/
   end
 end

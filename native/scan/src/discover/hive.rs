@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, StringViewArray};
-use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Fields, Schema};
+use hashbrown::HashMap;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::listing::{Listing, Origin, parent};
 use crate::dataset::Fragment;
-use crate::types::{Describe, batch_of};
+use crate::types::{Describe, batch_of, first_lost, folded, try_cast};
 use crate::{Result, bail};
 
 /// The directory value that stands for nil.
@@ -79,10 +79,16 @@ pub(super) fn partitions(
             directories.filter_map(|directory| directory.split_once('=')).filter(|(name, _)| !name.is_empty())
         {
             let name = decode(name);
-            if matches!(partitioning, Partitioning::Inferred) && keys.iter().all(|(key, _)| *key != name) {
+            // Another letter case is the same key, unless one path has both.
+            let mut place = keys.iter().position(|(key, _)| *key == name);
+            place = place.or_else(|| {
+                keys.iter().position(|(key, values)| values[row].is_none() && folded(key) == folded(&name))
+            });
+            if matches!(partitioning, Partitioning::Inferred) && place.is_none() {
+                place = Some(keys.len());
                 keys.push((name.clone(), vec![None; fragments.len()]));
             }
-            if let Some((_, values)) = keys.iter_mut().find(|(key, _)| *key == name)
+            if let Some((_, values)) = place.map(|place| &mut keys[place])
                 && values[row].replace(value).is_some_and(|earlier| earlier != value)
             {
                 bail!("{}: the path gives two values for the partition key {name:?}", fragment.path);
@@ -121,10 +127,16 @@ fn infer_type(values: &[Option<&str>]) -> DataType {
     };
     let is_date =
         |value: &&str| value.len() == 10 && value.as_bytes()[4] == b'-' && value.parse::<chrono::NaiveDate>().is_ok();
+    let is_boolean = |value: &&str| value.eq_ignore_ascii_case("true") || value.eq_ignore_ascii_case("false");
+    // `01` and `1` are two partitions, which as numbers would be one.
+    let stay_apart = |meaning: fn(&str) -> Option<i64>| {
+        let mut spellings = HashMap::new();
+        given().all(|value| *spellings.entry(meaning(value)).or_insert(value) == value)
+    };
     match given().next() {
-        Some(_) if given().all(is_integer) => DataType::Int64,
+        Some(_) if given().all(is_integer) && stay_apart(|value| value.parse().ok()) => DataType::Int64,
         Some(_) if given().all(is_date) => DataType::Date32,
-        Some(_) if given().all(|value| value.eq_ignore_ascii_case("true") || value.eq_ignore_ascii_case("false")) => {
+        Some(_) if given().all(is_boolean) && stay_apart(|value| Some(value.eq_ignore_ascii_case("true").into())) => {
             DataType::Boolean
         }
         _ => DataType::Utf8View,
@@ -139,8 +151,8 @@ fn parse_values(name: &str, values: &[Option<&str>], data_type: &DataType, fragm
             .map(|value| decode(value).into_owned())
     };
     let texts: StringViewArray = values.iter().map(text).collect();
-    let parsed = cast(&texts, data_type)?;
-    if let Some(row) = (0..texts.len()).find(|row| texts.is_valid(*row) && parsed.is_null(*row)) {
+    let parsed = try_cast(&(Arc::new(texts.clone()) as ArrayRef), data_type)?;
+    if let Some(row) = first_lost(&texts, &parsed) {
         bail!(
             "{}: cannot parse {:?} as {} for the partition key {name:?}",
             fragments[row].path,

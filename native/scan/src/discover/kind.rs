@@ -1,33 +1,27 @@
 //! Which listed files hold data, and in which format.
+//!
+//! A file that may be data is read, or is an error that names it. Passed over are only side files,
+//! files that do not start as the dataset's binary format does, and, when the user has named a
+//! format, the files of another.
 
 use std::sync::Arc;
 
 use super::OpenOptions;
+use super::signs::{extension, format_of_name, formats_of_bytes, is_side_file};
 use crate::counters::Run;
 use crate::dataset::Fragment;
-use crate::{Result, bail};
+use crate::storage::remote::is_remote;
+use crate::{Error, Result, bail, invalid};
 
-fn extension(path: &str) -> Option<String> {
-    let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
-    let name = [".gz", ".gzip", ".zst", ".zstd"].iter().find_map(|codec| name.strip_suffix(codec)).unwrap_or(&name);
-    name.rsplit_once('.').map(|(_, extension)| extension.to_owned())
+/// Where no name tells the format, so many files are looked into for it.
+const SNIFFED_FILES: usize = 16;
+
+fn is_text(format: &str) -> bool {
+    matches!(format, "csv" | "ndjson")
 }
 
-/// The format that a file's extension stands for, in any letter case and before `.gz` or `.zst`.
-pub fn format_of_name(path: &str) -> Option<&'static str> {
-    Some(match extension(path)?.as_str() {
-        "parquet" | "parq" | "pq" | "pqt" => "parquet",
-        "arrow" | "arrows" | "ipc" | "feather" => "ipc",
-        "csv" | "tsv" | "psv" | "tab" => "csv",
-        "ndjson" | "jsonl" => "ndjson",
-        "sqlite" | "sqlite3" | "db" => "sqlite",
-        "tif" | "tiff" | "geotiff" => "tiff",
-        _ => return None,
-    })
-}
-
-/// Names that are data in a dataset of text files, but notes or manifests in any other.
-fn text_format_of_name(path: &str) -> Option<&'static str> {
+/// Extensions that tell the format of text, but are notes or manifests beside binary files.
+fn likely_format(path: &str) -> Option<&'static str> {
     match extension(path)?.as_str() {
         "txt" | "dat" | "tbl" => Some("csv"),
         "json" | "log" => Some("ndjson"),
@@ -35,81 +29,73 @@ fn text_format_of_name(path: &str) -> Option<&'static str> {
     }
 }
 
-/// Notes, markers and the side files of SQLite, which must not even be opened: closing one
-/// would drop the locks of a running scan.
-fn is_documentation(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
-    let stem = name.split('.').next().unwrap_or(&name);
-    ["readme", "license", "licence", "notice", "changelog", "manifest", "makefile"].contains(&stem)
-        || stem.starts_with('_')
-        || ["-wal", "-shm", "-journal"].iter().any(|suffix| name.ends_with(suffix))
+fn several_formats(first: &Fragment, other: &Fragment) -> Error {
+    invalid!(
+        "the files are of several formats, such as {} and {}; choose one with the :format option",
+        first.path,
+        other.path
+    )
 }
 
-fn format_of_bytes(file: &Fragment, options: &OpenOptions, run: &Arc<Run>) -> Result<Option<&'static str>> {
-    let opened = options.storage.open(&file.path, run)?;
-    let start = opened.read(0..opened.size().min(16)).map_err(|error| error.in_file(&file.path))?;
-    let marks: [(&[u8], &str); 9] = [
-        (b"PAR1", "parquet"),
-        (b"PARE", "parquet"),
-        (b"ARROW1", "ipc"),
-        (b"\xff\xff\xff\xff", "ipc"),
-        (b"SQLite format 3\0", "sqlite"),
-        (b"II*\0", "tiff"),
-        (b"MM\0*", "tiff"),
-        (b"II+\0", "tiff"),
-        (b"MM\0+", "tiff"),
-    ];
-    Ok(marks.iter().find(|(mark, _)| start.starts_with(mark)).map(|(_, format)| *format))
+fn guess_format(files: &[Fragment], is_explicit: bool, options: &OpenOptions, run: &Arc<Run>) -> Result<&'static str> {
+    let mut named = files.iter().filter_map(|file| Some((file, format_of_name(&file.path)?)));
+    if let Some((first, format)) = named.next() {
+        return named
+            .find(|(_, other)| *other != format)
+            .map_or(Ok(format), |(other, _)| Err(several_formats(first, other)));
+    }
+    let paths = files.iter().take(SNIFFED_FILES).map(|file| file.path.clone()).collect();
+    let by_bytes = formats_of_bytes(paths, &options.storage, run)?.into_iter().flatten().next();
+    let by_name =
+        files.iter().find_map(|file| likely_format(&file.path)).filter(|format| is_explicit || *format == "ndjson");
+    Ok(by_bytes.or(by_name).unwrap_or("parquet"))
 }
 
+/// `listed` is sorted. `is_explicit` says that the user named each file, so that none is passed over.
 pub(super) fn choose(
-    files: Vec<Fragment>,
+    listed: Vec<Fragment>,
     is_explicit: bool,
     options: &OpenOptions,
     run: &Arc<Run>,
 ) -> Result<(String, Vec<Fragment>)> {
-    let named: Vec<_> = files.iter().map(|file| format_of_name(&file.path)).collect();
-    let format = match (&options.format, named.iter().position(Option::is_some)) {
-        (Some(format), _) => format.as_str(),
-        (None, Some(first)) => {
-            if let Some(other) = named.iter().position(|format| format.is_some() && *format != named[first]) {
-                bail!(
-                    "the files are of several formats, such as {} and {}; choose one with the :format option",
-                    files[first].path,
-                    files[other].path
-                );
-            }
-            named[first].unwrap_or_default()
-        }
-        (None, None) => {
-            let mut candidates = files.iter().filter(|file| is_explicit || !is_documentation(&file.path));
-            let by_bytes = candidates
-                .clone()
-                .take(16)
-                .find_map(|file| format_of_bytes(file, options, run).transpose())
-                .transpose()?;
-            let by_name = candidates
-                .find_map(|file| text_format_of_name(&file.path))
-                .filter(|format| is_explicit || *format == "ndjson");
-            by_bytes.or(by_name).unwrap_or("parquet")
-        }
+    let is_listed = |path: &str| listed.binary_search_by(|file| file.path.as_str().cmp(path)).is_ok();
+    let may_be_data = |file: &&Fragment| is_explicit || (file.size > 0 && !is_side_file(&file.path, is_listed));
+    let mut files: Vec<Fragment> = listed.iter().filter(may_be_data).cloned().collect();
+    let format = options.format.as_deref().map_or_else(|| guess_format(&files, is_explicit, options, run), Ok)?;
+    // Text without bytes has no rows, but any other file without bytes was cut short.
+    if let Some(empty) = files.iter().find(|file| file.size == 0).filter(|_| !is_text(format) || files.len() == 1) {
+        bail!("{}: the file is empty", empty.path);
+    }
+    files.retain(|file| file.size > 0);
+
+    // In a store each look costs a request, so there only what may be passed over is looked at.
+    let has_named = files.iter().any(|file| format_of_name(&file.path).is_some());
+    let is_doubtful = |path: &str| match format_of_name(path) {
+        Some(named) => is_explicit && named == "sqlite" && format != named,
+        None => !is_remote(path) || (!is_explicit && (has_named || extension(path).is_some())),
     };
-    let is_text = matches!(format, "csv" | "ndjson");
-    let has_named = named.contains(&Some(format));
-    let mut chosen = Vec::with_capacity(files.len());
-    for (file, named) in files.into_iter().zip(named) {
-        let is_data = match named {
-            _ if is_explicit => true,
-            Some(named) => named == format,
-            None if is_documentation(&file.path) => false,
-            None if extension(&file.path).is_none() => true,
-            None if is_text => text_format_of_name(&file.path) == Some(format) && (!has_named || format == "ndjson"),
-            // An overview or a mask is a TIFF too, but not another raster.
-            None => format != "tiff" && format_of_bytes(&file, options, run)? == Some(format),
-        };
-        if is_data {
-            chosen.push(file);
+    let doubtful = files.iter().map(|file| file.path.clone()).filter(|path| is_doubtful(path)).collect();
+    let mut by_bytes = formats_of_bytes(doubtful, &options.storage, run)?.into_iter();
+
+    let mut chosen: Vec<Fragment> = Vec::with_capacity(files.len());
+    for file in &files {
+        let looked = is_doubtful(&file.path).then(|| by_bytes.next().flatten());
+        let is_json = is_text(format) && extension(&file.path).is_some_and(|extension| extension == "json");
+        let known = looked.flatten().or(format_of_name(&file.path)).or(is_json.then_some("ndjson"));
+        match known {
+            Some("sqlite") if is_explicit && format != "sqlite" && looked.flatten().is_some() => {
+                bail!("{}: this is a SQLite database, not {format}", file.path)
+            }
+            _ if is_explicit => {}
+            Some(other) if other != format && is_text(format) && options.format.is_none() => {
+                let first = files.iter().find(|file| format_of_name(&file.path) == Some(format));
+                return Err(several_formats(first.unwrap_or(&files[0]), file));
+            }
+            Some(other) if other != format => continue,
+            None if looked.is_some() && !is_text(format) => continue,
+            _ => {}
         }
+        chosen.push(file.clone());
     }
     Ok((format.to_owned(), chosen))
 }

@@ -83,10 +83,6 @@ pub(super) fn list(source: &Source, options: &OpenOptions, run: &Run) -> Result<
         }
     };
     let is_explicit = matches!(origin, Origin::File | Origin::List);
-    if origin == Origin::File && files[0].size == 0 {
-        bail!("{}: the file is empty", files[0].path);
-    }
-    files.retain(|file| file.size > 0);
     files.sort_by(|left, right| left.path.cmp(&right.path));
     if !is_explicit && !is_remote(&base) && walk.delta_log.is_none() {
         let above = Path::new(&base)
@@ -98,6 +94,16 @@ pub(super) fn list(source: &Source, options: &OpenOptions, run: &Run) -> Result<
             .map(|log| log.display().to_string());
     }
     Ok(Listing { origin, base, files, is_explicit, delta_log: walk.delta_log })
+}
+
+pub(super) fn list_directory(directory: &str, options: &OpenOptions, run: &Run) -> Result<Vec<Fragment>> {
+    if !is_remote(directory) && !Path::new(directory).is_dir() {
+        return Ok(Vec::new());
+    }
+    let mut files =
+        Walk { options, run, glob: None, delta_log: None, listed: None }.below(directory.trim_end_matches('/'))?;
+    files.sort_by(|left, right| left.path.cmp(&right.path));
+    Ok(files)
 }
 
 const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', '{'];
@@ -135,21 +141,35 @@ fn look_up(path: &str, storage: &Storage) -> Result<Entry> {
     let look = || {
         if is_remote(path) {
             let location = Location::parse(path, storage)?;
-            return Ok(match location.head()? {
-                Some(object) if object.size > 0 => Entry::File(object.size),
-                _ if location.list(1)?.is_empty() => Entry::Missing,
-                _ => Entry::Directory,
-            });
+            return remote_entry(location.head(), || Ok(!location.list(1)?.is_empty()));
         }
         match std::fs::metadata(path) {
             Ok(metadata) if metadata.is_dir() => Ok(Entry::Directory),
             Ok(metadata) if metadata.is_file() => Ok(Entry::File(metadata.len())),
             Ok(_) => bail!("this is neither a regular file nor a directory"),
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(Entry::Missing),
+            // A glob may be longer than a name can be.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::NotFound | ErrorKind::NotADirectory | ErrorKind::InvalidFilename
+                ) =>
+            {
+                Ok(Entry::Missing)
+            }
             Err(error) => Err(Error::from(error)),
         }
     };
     look().map_err(|error| error.in_file(path))
+}
+
+/// Credentials for `sales/*` may not ask about `sales`, so a prefix with objects outweighs a refusal.
+fn remote_entry(object: Result<Option<ObjectMeta>>, has_objects: impl FnOnce() -> Result<bool>) -> Result<Entry> {
+    match object {
+        Ok(Some(object)) if object.size > 0 => Ok(Entry::File(object.size)),
+        _ if has_objects()? => Ok(Entry::Directory),
+        Ok(Some(_)) => Ok(Entry::File(0)),
+        other => other.map(|_| Entry::Missing),
+    }
 }
 
 struct Walk<'a> {
@@ -175,11 +195,10 @@ impl Walk<'_> {
                 let listed = location.list(usize::MAX);
                 (object.join().expect("requests run on another thread"), listed)
             });
-            if let Some(object) = object?.filter(|object| object.size > 0) {
-                return Ok(Entry::File(object.size));
-            }
-            self.listed = Some(listed?).filter(|listed| !listed.is_empty());
-            Ok(if self.listed.is_some() { Entry::Directory } else { Entry::Missing })
+            remote_entry(object, || {
+                self.listed = Some(listed?).filter(|listed| !listed.is_empty());
+                Ok(self.listed.is_some())
+            })
         };
         look().map_err(|error: Error| error.in_file(path))
     }

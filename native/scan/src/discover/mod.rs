@@ -3,19 +3,19 @@
 mod hive;
 mod kind;
 mod listing;
+pub mod signs;
 
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 pub use hive::{DEFAULT_PARTITION, KEY_TYPES, Partitioning, encode_key_types};
-pub use kind::format_of_name;
 
 use crate::counters::Run;
 use crate::dataset::{Dataset, Fragment, map_files};
 use crate::error::guarded;
 use crate::format::Format;
 use crate::storage::Storage;
-use crate::types::{canonical_schema, check_unique, union_schema};
+use crate::types::{canonical_schema, check_unique, respelled, union_schema};
 use crate::{Result, bail};
 
 pub enum Source {
@@ -70,6 +70,11 @@ pub fn discover(source: &Source, options: &OpenOptions, run: &Arc<Run>) -> Resul
     Ok(Discovered { root, format, fragments, delta_log: listing.delta_log })
 }
 
+/// The data files below a directory, which may have none, or may not exist.
+pub fn files_below(directory: &str, options: &OpenOptions, run: &Arc<Run>) -> Result<Vec<Fragment>> {
+    Ok(kind::choose(listing::list_directory(directory, options, run)?, false, options, run)?.1)
+}
+
 /// Finds the schema of discovered files.
 pub fn open(found: Discovered, format: Arc<dyn Format>, options: OpenOptions, run: &Arc<Run>) -> Result<Dataset> {
     let Discovered { root, fragments, .. } = found;
@@ -120,7 +125,9 @@ pub fn union_of_files(
         for (schema, fragment) in schemas.into_iter().zip(chunk) {
             union = Some(match union {
                 Some(union) if union.fields() == schema.fields() => union,
-                Some(union) => union_schema(&union, &schema).map_err(|error| error.in_file(&fragment.path))?,
+                Some(union) => {
+                    union_schema(&union, &respelled(&schema, &union)).map_err(|error| error.in_file(&fragment.path))?
+                }
                 None => schema,
             });
         }

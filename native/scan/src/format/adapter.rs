@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::take;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 
 use super::{FileScan, POSITION, Request};
 use crate::node::simd;
-use crate::types::{Describe, batch_of, canonical, conform, fits, has_extra_fields, repeat};
-use crate::{Result, bail, invalid};
+use crate::types::{Describe, batch_of, canonical, conform, excerpt, has_extra_fields, match_names, names_of, repeat};
+use crate::{Error, Result, bail, invalid};
 
 /// Where a needed column comes from.
 #[derive(Debug, Clone)]
@@ -32,32 +32,20 @@ const FIX: &str = "open the dataset with schema: :union";
 impl Adapter {
     /// Fails with "schema mismatch" where reading the file would lose data.
     pub fn new(scan: &FileScan, file_schema: &Schema) -> Result<Self> {
-        let request = &scan.request;
-        let strict = request.all_columns && request.dataset.inferred;
-        let mut found = vec![None; request.columns.fields().len()];
-        for (index, stored) in file_schema.fields().iter().enumerate() {
-            let name = stored.name();
-            let Some(place) = request.place(name) else {
-                if strict {
-                    bail!("schema mismatch: the file has a column {name:?} that the first file lacks; {FIX}");
-                }
-                continue;
-            };
-            let (has, wanted) = (stored.data_type(), request.columns.field(place).data_type());
-            if has != wanted {
-                let has = canonical(has)?;
-                if !fits(&has, wanted) || (request.dataset.inferred && has_extra_fields(&has, wanted)) {
-                    bail!(
-                        "schema mismatch: column {name:?} is {} here but {} in the dataset; {FIX}",
-                        Describe(&has),
-                        Describe(wanted)
-                    );
-                }
-            }
-            if found[place].replace(index).is_some() {
-                bail!("the file has two columns named {name:?}");
-            }
+        let found = find_columns(&scan.request, &names_of(file_schema.fields()))?;
+        for (wanted, index) in scan.request.columns.fields().iter().zip(&found) {
+            index.map_or(Ok(()), |index| check_type(&scan.request, file_schema.field(index).data_type(), wanted))?;
         }
+        Self::of_found(scan, found)
+    }
+
+    /// For a file whose columns have names but no types. Its reader gives them those of [`Self::file_fields`].
+    pub fn untyped(scan: &FileScan, names: &[&str]) -> Result<Self> {
+        Self::of_found(scan, find_columns(&scan.request, names)?)
+    }
+
+    fn of_found(scan: &FileScan, found: Vec<Option<usize>>) -> Result<Self> {
+        let request = &scan.request;
         let source = |(field, found): (&Arc<Field>, Option<usize>)| {
             Ok(match (found, request.dataset.partitions.column_by_name(field.name())) {
                 (Some(index), _) => Source::File(index),
@@ -70,12 +58,20 @@ impl Adapter {
         Ok(Self { request: request.clone(), sources })
     }
 
-    /// The indices of the file's columns that must be read, ascending.
+    /// The indices of the file's columns that must be read, ascending, each with the dataset's field.
+    pub fn file_fields(&self) -> Vec<(usize, FieldRef)> {
+        let indexed = |(source, field): (&Source, &FieldRef)| match source {
+            Source::File(index) => Some((*index, field.clone())),
+            _ => None,
+        };
+        let mut fields: Vec<_> = self.sources.iter().zip(self.request.columns.fields()).filter_map(indexed).collect();
+        fields.sort_unstable_by_key(|(index, _)| *index);
+        fields
+    }
+
+    /// The indices of [`Self::file_fields`].
     pub fn file_columns(&self) -> Vec<usize> {
-        let index = |source: &Source| if let Source::File(index) = source { Some(*index) } else { None };
-        let mut indices: Vec<usize> = self.sources.iter().filter_map(index).collect();
-        indices.sort_unstable();
-        indices
+        self.file_fields().into_iter().map(|(index, _)| index).collect()
     }
 
     /// Takes the arrays of [`Self::file_columns`], in that order. Widens them, adds partition keys
@@ -112,6 +108,66 @@ impl Adapter {
         }
         select(&request.output, &mut columns, rows)
     }
+}
+
+/// For each needed column, its index among the `stored` names of a file.
+fn find_columns(request: &Request, stored: &[&str]) -> Result<Vec<Option<usize>>> {
+    let dataset = &request.dataset;
+    let mut found = vec![None; request.columns.fields().len()];
+    for (index, name) in stored.iter().enumerate() {
+        if request.place(name).is_some_and(|place| found[place].replace(index).is_some()) {
+            bail!("the file has two columns named {name:?}");
+        }
+    }
+    let first_missing = |found: &[Option<usize>]| {
+        let missing = request.columns.fields().iter().zip(found).filter(|(_, index)| index.is_none());
+        missing
+            .map(|(field, _)| field.name())
+            .find(|name| *name != POSITION && dataset.partitions.column_by_name(name).is_none())
+    };
+    let wants_all = request.all_columns && dataset.inferred;
+    if first_missing(&found).is_none() && (!wants_all || found.iter().flatten().count() == stored.len()) {
+        return Ok(found);
+    }
+    let matched = match_names(stored, &names_of(dataset.schema.fields()));
+    for (index, name) in matched.iter().enumerate() {
+        if let Some(place) = name.and_then(|name| request.place(name)) {
+            found[place] = Some(index);
+        }
+    }
+    let unknown =
+        matched.iter().position(Option::is_none).filter(|_| dataset.inferred).map(|index| excerpt(stored[index]));
+    match (unknown, first_missing(&found)) {
+        (Some(unknown), Some(missing)) => Err(may_be_renamed(missing, &unknown)),
+        (Some(unknown), None) if wants_all => {
+            bail!("schema mismatch: the file has a column {unknown:?} that the first file lacks; {FIX}")
+        }
+        _ => Ok(found),
+    }
+}
+
+pub fn may_be_renamed(missing: &str, unknown: &str) -> Error {
+    invalid!(
+        "schema mismatch: the file lacks the column {missing:?} and has a column {unknown:?} that the first file lacks, so it may have been renamed; to read both, with nil where one is missing, {FIX}"
+    )
+}
+
+fn check_type(request: &Request, stored: &DataType, wanted: &Field) -> Result<()> {
+    let (dataset, name, wanted) = (&request.dataset, wanted.name(), wanted.data_type());
+    if stored == wanted {
+        return Ok(());
+    }
+    let has = canonical(stored)?;
+    let loses_fields = dataset.inferred && has_extra_fields(&has, wanted) && request.needs_all_fields_of(name);
+    if !dataset.format.reads_as(&has, wanted) || loses_fields {
+        let fix = if dataset.inferred { format!("; {FIX}") } else { String::new() };
+        bail!(
+            "schema mismatch: column {name:?} is {} here but {} in the dataset{fix}",
+            Describe(&has),
+            Describe(wanted)
+        );
+    }
+    Ok(())
 }
 
 pub(super) fn conform_column(array: &ArrayRef, field: &Field) -> Result<ArrayRef> {

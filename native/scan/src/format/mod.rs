@@ -8,9 +8,9 @@ mod request;
 
 use std::sync::Arc;
 
-pub use adapter::{Adapter, Source};
+pub use adapter::{Adapter, Source, may_be_renamed};
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 pub use request::{Conjunct, LiveFilter, POSITION, Request};
 
 use crate::Result;
@@ -48,6 +48,16 @@ pub trait Format: Send + Sync {
     ) -> Result<SchemaRef> {
         let fragments = if union { fragments } else { &fragments[..1] };
         crate::discover::union_of_files(root, fragments, |fragment| self.schema(&open(fragment)?))
+    }
+
+    /// Whether a file's column of the canonical type `stored` can be read as the dataset's.
+    fn reads_as(&self, stored: &DataType, wanted: &DataType) -> bool {
+        crate::types::fits(stored, wanted)
+    }
+
+    /// What to say of a file that is not there, if the format knows how that comes about.
+    fn missing_file(&self) -> Option<&'static str> {
+        None
     }
 
     /// The exact number of rows that a scan of the fragment gives, if metadata tells.

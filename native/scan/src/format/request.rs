@@ -92,6 +92,8 @@ pub struct Request {
     pub live_filter: Option<Arc<LiveFilter>>,
     /// See [`crate::scanner::ScanOptions::grouped_by`].
     pub grouped_by: Option<Vec<String>>,
+    /// See [`crate::scanner::ScanOptions::partial_columns`].
+    pub(crate) partial_columns: Vec<String>,
     /// No more rows than this are wanted, from all files together.
     pub limit: Option<u64>,
     /// The user asked for all columns, without naming them.
@@ -130,10 +132,18 @@ impl Request {
             conjuncts,
             live_filter: None,
             grouped_by: None,
+            partial_columns: Vec::new(),
             limit: None,
             all_columns: names.is_none(),
             places,
         })
+    }
+
+    /// Whether a field of this needed column would be missed, if the scan passed over it.
+    pub fn needs_all_fields_of(&self, name: &str) -> bool {
+        let is_output = self.place(name).is_some_and(|place| place < self.output.fields().len());
+        (is_output && !self.partial_columns.iter().any(|partial| partial == name))
+            || self.conjuncts.iter().any(|conjunct| conjunct.expr.whole_columns().contains(&name))
     }
 
     /// The index of a needed column in `columns`.

@@ -58,17 +58,19 @@ static IO: Lazy<Runtime> = Lazy::new(|| {
 
 /// Lowers this thread's priority, so that a scheduler that wakes gets a core at once. Only Linux
 /// has a niceness for each thread.
-fn defer_to_vm() {
+pub(crate) fn defer_to_vm() {
     #[cfg(target_os = "linux")]
     // SAFETY: these calls take and give only integers.
     unsafe {
         const NICER_BY: i32 = 7;
+        // The C library has a function for this only from glibc 2.30 on.
+        let thread = libc::syscall(libc::SYS_gettid);
         let of_vm = libc::getpriority(libc::PRIO_PROCESS, libc::getpid() as libc::id_t);
-        libc::setpriority(libc::PRIO_PROCESS, libc::gettid() as libc::id_t, of_vm + NICER_BY);
+        libc::setpriority(libc::PRIO_PROCESS, thread as libc::id_t, of_vm + NICER_BY);
     }
 }
 
-fn thread(name: &str) -> std::thread::Builder {
+pub(crate) fn thread(name: &str) -> std::thread::Builder {
     std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES)
 }
 

@@ -45,7 +45,7 @@ pub struct File {
 const MERGE_GAP: u64 = 8 << 10;
 
 impl File {
-    pub(super) fn open(storage: &Storage, path: &str, run: &Arc<Run>) -> Result<Self> {
+    pub(crate) fn open(storage: &Storage, path: &str, run: &Arc<Run>) -> Result<Self> {
         let mut fetched = Vec::new();
         let (size, identity, backend) = if let Some(bytes) = &storage.bytes {
             (bytes.len() as u64, None, Backend::Memory(bytes.clone()))

@@ -11,6 +11,9 @@ use bytes::Bytes;
 
 use crate::{Error, Result, bail, invalid};
 
+/// macOS refuses to read 2 GiB in one call.
+const MAX_READ_BYTES: usize = 1 << 30;
+
 /// What must stay the same while a file is being read.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Version {
@@ -41,7 +44,7 @@ pub fn settled_change_time(metadata: &Metadata) -> Option<Duration> {
 
 pub fn explain(error: std::io::Error) -> Error {
     match error.kind() {
-        ErrorKind::NotFound => invalid!("the file does not exist; it was removed after the dataset was opened"),
+        ErrorKind::NotFound => Error::Missing("the file does not exist; it was removed after the dataset was opened"),
         _ => error.into(),
     }
 }
@@ -53,7 +56,7 @@ pub fn read(path: &str, version: &Version, range: Range<u64>) -> Result<Bytes> {
     buffer.try_reserve_exact(length).map_err(|_| invalid!("no memory for a read of {length} bytes"))?;
     while buffer.len() < length {
         let offset = range.start + buffer.len() as u64;
-        let wanted = length - buffer.len();
+        let wanted = (length - buffer.len()).min(MAX_READ_BYTES);
         // SAFETY: the kernel writes at most `wanted` bytes, and the spare capacity holds that many.
         let count = unsafe {
             libc::pread(

@@ -1,6 +1,8 @@
 //! Bytes of files, on a local disk, in an object store or in memory.
 
+pub mod apart;
 mod file;
+mod http;
 mod local;
 pub mod remote;
 

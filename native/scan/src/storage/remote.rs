@@ -8,11 +8,12 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
-use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{ClientOptions, GetOptions, GetRange, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use once_cell::sync::Lazy;
 use quick_cache::sync::Cache;
 
 use super::Storage;
+use super::http::{Connector, SILENCE};
 use crate::node::pool;
 use crate::{Error, Result, bail, invalid};
 
@@ -21,6 +22,9 @@ const SCHEME: &str = "s3://";
 const TAIL_BYTES: u64 = 16 << 10;
 /// Longer ranges are fetched as several requests at once.
 const REQUEST_BYTES: u64 = 8 << 20;
+
+/// A request is not tried again this long after its start. A retry reuses the signature, which S3 accepts for 15 minutes.
+const RETRY_WITHIN: Duration = Duration::from_secs(10 * 60);
 
 type StoreKey = (String, Vec<(String, String)>);
 
@@ -65,6 +69,8 @@ impl Location {
             match store.head(&key).await {
                 Ok(meta) => Ok(Some(meta)),
                 Err(object_store::Error::NotFound { .. }) => Ok(None),
+                // Amazon tells that a key is missing only to those who may list the whole bucket.
+                Err(object_store::Error::PermissionDenied { .. }) if is_surely_missing(&store, &key).await => Ok(None),
                 Err(error) => Err(explain(error)),
             }
         })
@@ -107,11 +113,32 @@ impl Location {
     }
 }
 
+/// Whether a listing of the key's directory, from just before the key, passes its place without it.
+async fn is_surely_missing(store: &Arc<dyn ObjectStore>, key: &Path) -> bool {
+    let (directory, name) = key.as_ref().rsplit_once('/').unwrap_or(("", key.as_ref()));
+    let mut before = key.to_string();
+    before.pop();
+    let directory = Path::parse(directory).unwrap_or_default();
+    let offset = Path::parse(before).ok().filter(|_| name.len() > 1).unwrap_or_else(|| directory.clone());
+    let mut listed = store.list_with_offset(Some(&directory), &offset);
+    loop {
+        match listed.next().await {
+            Some(Ok(object)) if object.location.as_ref() < key.as_ref() => {}
+            Some(Ok(object)) => return object.location != *key,
+            Some(Err(_)) => return false,
+            None => return true,
+        }
+    }
+}
+
 /// Words a store's error. The body of a refusal can quote the access key, so it is left out.
 pub fn explain(error: object_store::Error) -> Error {
     use object_store::Error::{NotFound, PermissionDenied, Precondition, Unauthenticated};
     match error {
-        NotFound { .. } => invalid!("the object does not exist"),
+        NotFound { path, .. } if path.contains(char::REPLACEMENT_CHARACTER) => {
+            invalid!("the object's key has a control character or an empty part, which cannot be requested; rename it")
+        }
+        NotFound { .. } => Error::Missing("the object does not exist"),
         Precondition { .. } => invalid!("the object was changed or replaced during the scan"),
         PermissionDenied { .. } | Unauthenticated { .. } => {
             invalid!("access was denied; check the credentials in :storage or the environment")
@@ -136,6 +163,7 @@ fn store(bucket: &str, options: &[(String, String)]) -> Result<Arc<dyn ObjectSto
     for (name, value) in std::env::vars_os() {
         if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
             && name.starts_with("AWS_")
+            && !value.trim().is_empty()
             && !(has_own_keys && name.ends_with("TOKEN"))
             && !(has_own_endpoint && name.contains("ENDPOINT"))
         {
@@ -144,12 +172,17 @@ fn store(bucket: &str, options: &[(String, String)]) -> Result<Arc<dyn ObjectSto
     }
     settings.extend_from_slice(options);
     STORES.get_or_insert_with(&(bucket.to_owned(), settings.clone()), || {
-        let retry = RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(60), ..RetryConfig::default() };
-        let mut builder = AmazonS3Builder::new().with_retry(retry);
+        let retry = RetryConfig { max_retries: 5, retry_timeout: RETRY_WITHIN, ..RetryConfig::default() };
+        let client = ClientOptions::new().with_timeout_disabled().with_read_timeout(SILENCE);
+        let mut builder =
+            AmazonS3Builder::new().with_retry(retry).with_client_options(client).with_http_connector(Connector);
         for (name, value) in &settings {
             let name = if name == "anonymous" { "skip_signature" } else { name };
             if let Ok(key) = name.parse::<AmazonS3ConfigKey>() {
                 builder = builder.with_config(key, value);
+            }
+            if name.contains("endpoint") && value.contains('@') {
+                bail!("the endpoint has credentials in its URL, where errors would show them; give them as keys");
             }
             if name.contains("endpoint") && value.starts_with("http://") {
                 builder = builder.with_allow_http(true);

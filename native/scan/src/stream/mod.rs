@@ -158,7 +158,7 @@ struct OpenFile {
 impl Work for OpenFile {
     fn step(&mut self) -> Result<Step> {
         let dataset = &self.request.dataset;
-        let file = dataset.storage.open(&dataset.fragments[self.index].path, &self.run)?;
+        let file = dataset.open(&dataset.fragments[self.index], &self.run)?;
         self.run.counters.fragments_scanned.add(1);
         Ok(Step::Become(dataset.format.scan(FileScan {
             request: self.request.clone(),
