@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::Buffer;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use arrow::ipc::convert::try_fb_to_schema;
 use arrow::ipc::reader::{read_dictionary, read_record_batch};
 use arrow::ipc::{Message, MessageHeader, root_as_footer_with_opts, root_as_message_with_opts};
 use bytes::Bytes;
+use flatbuffers::{ErrorTraceDetail, InvalidFlatbuffer};
 
 use super::{Adapter, BATCH_BYTES, BATCH_ROWS, FileScan, Format};
 use crate::counters::Run;
@@ -44,7 +45,7 @@ impl Format for Ipc {
     }
 
     fn row_count(&self, dataset: &Dataset, fragment: &Fragment, run: &Arc<Run>) -> Result<Option<u64>> {
-        let (mut messages, _) = Messages::open(&dataset.storage.open(&fragment.path, run)?)?;
+        let (mut messages, _) = Messages::open(&dataset.open(fragment, run)?)?;
         let mut rows = 0u64;
         while let Some(frame) = messages.next()? {
             rows = rows.saturating_add(
@@ -89,13 +90,51 @@ fn verifier() -> flatbuffers::VerifierOptions {
 }
 
 fn damaged(cause: impl std::fmt::Display) -> crate::Error {
-    if cause.to_string() == flatbuffers::InvalidFlatbuffer::DepthLimitReached.to_string() {
+    if cause.to_string() == InvalidFlatbuffer::DepthLimitReached.to_string() {
         return invalid!("the schema nests deeper than the limit of {MAX_DEPTH} levels");
     }
     invalid!(
         "the file is truncated, damaged or not Arrow IPC: {}",
         cause.to_string().lines().next().unwrap_or_default()
     )
+}
+
+/// Some types keep their nils in their values, so a field of one may have nils whatever it promises.
+fn with_hidden_nils(field: &FieldRef) -> FieldRef {
+    use DataType::*;
+    let field = field.as_ref().clone();
+    Arc::new(match field.data_type().clone() {
+        Union(..) | Dictionary(..) | RunEndEncoded(..) | Null => field.with_nullable(true),
+        Struct(fields) => field.with_data_type(Struct(fields.iter().map(with_hidden_nils).collect())),
+        List(item) => field.with_data_type(List(with_hidden_nils(&item))),
+        LargeList(item) => field.with_data_type(LargeList(with_hidden_nils(&item))),
+        FixedSizeList(item, length) => field.with_data_type(FixedSizeList(with_hidden_nils(&item), length)),
+        _ => field,
+    })
+}
+
+/// Polars 1.0 leaves one list of a batch's metadata unaligned, which the verifier refuses. This
+/// points the list's field at an aligned copy.
+fn with_aligned_counts(metadata: Bytes) -> Bytes {
+    let moved = || {
+        let Err(InvalidFlatbuffer::Unaligned { position, error_trace, .. }) =
+            root_as_message_with_opts(&verifier(), &metadata)
+        else {
+            return None;
+        };
+        let [ErrorTraceDetail::TableField { field_name, position: field }, ..] = error_trace.as_ref() else {
+            return None;
+        };
+        // The list's length is in the four bytes before its items.
+        let list = metadata.get(position.checked_sub(4)?..).filter(|_| field_name == "variadicBufferCounts")?;
+        let start = metadata.len().next_multiple_of(8) + 4;
+        let mut copy = metadata.to_vec();
+        copy.resize(start, 0);
+        copy.extend_from_slice(list);
+        copy.get_mut(*field..field + 4)?.copy_from_slice(&u32::try_from(start - field).ok()?.to_le_bytes());
+        Some(Bytes::from(copy))
+    };
+    moved().unwrap_or(metadata)
 }
 
 impl Frame {
@@ -117,6 +156,7 @@ impl Frame {
         let end = skip + length as usize;
         let start = offset + end as u64;
         let metadata = if end <= head.len() { head.slice(skip..end) } else { file.read(offset + skip as u64..start)? };
+        let metadata = with_aligned_counts(metadata);
         let body_length =
             u64::try_from(root_as_message_with_opts(&verifier(), &metadata).map_err(damaged)?.bodyLength())
                 .ok()
@@ -143,12 +183,22 @@ impl Messages {
     fn open(file: &File) -> Result<(Self, SchemaRef)> {
         let size = file.size();
         let to_schema = |schema: Option<arrow::ipc::Schema>| {
-            let schema = schema
-                .filter(|schema| schema.endianness().equals_to_target_endianness())
-                .ok_or_else(|| damaged("it has no schema in this machine's byte order"))?;
-            Ok::<_, crate::Error>(Arc::new(try_fb_to_schema(schema)?))
+            let schema = schema.ok_or_else(|| damaged("it has no schema"))?;
+            if !schema.endianness().equals_to_target_endianness() {
+                let order = if cfg!(target_endian = "little") { "big" } else { "little" };
+                bail!(
+                    "{order}-endian Arrow IPC is not supported on this machine; read and write it again with pyarrow"
+                );
+            }
+            let schema = try_fb_to_schema(schema)?;
+            let fields: Vec<FieldRef> = schema.fields().iter().map(with_hidden_nils).collect();
+            Ok::<_, crate::Error>(Arc::new(Schema::new_with_metadata(fields, schema.metadata)))
         };
-        if file.read(0..size.min(6))? != MAGIC {
+        let start = file.read(0..size.min(6))?;
+        if start.starts_with(b"FEA1") {
+            bail!("Feather v1 is not supported; read and write it again with pyarrow, which writes v2");
+        }
+        if start != MAGIC {
             let first = Frame::read(file, 0)?.ok_or_else(|| damaged("it has no schema"))?;
             let schema = to_schema(first.message()?.header_as_schema())?;
             return Ok((

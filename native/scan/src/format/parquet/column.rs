@@ -100,7 +100,16 @@ impl Columns {
 
     /// Gives values as the file has them the dataset's type.
     pub fn conform(&self, place: usize, array: &ArrayRef) -> Result<ArrayRef> {
-        conform_column(array, self.plan.adapter.request.columns.field(place))
+        let (plan, mut array) = (&self.plan, array.clone());
+        if let Source::File(column) = plan.adapter.sources[place] {
+            if let Some(calendar) = &plan.footer.calendar {
+                array = calendar.rebase(&array, &plan.footer.layout.descriptor, &mut self.leaves(place).start)?;
+            }
+            if !Arc::ptr_eq(&plan.schema, &plan.footer.layout.schema) {
+                array = relabel(&array, plan.schema.field(column).data_type())?;
+            }
+        }
+        conform_column(&array, plan.adapter.request.columns.field(place))
     }
 
     /// `later` are the rows that may be asked for after these.
@@ -133,9 +142,7 @@ impl Columns {
                 *reader = Reader::General(Some(Box::new(general)));
             }
             let Reader::General(Some(general)) = &mut *reader else { unreachable!("it has just been opened") };
-            let array = general.read(rows, picks)?;
-            let is_renamed = !Arc::ptr_eq(&self.plan.schema, &self.plan.footer.layout.schema);
-            if is_renamed { relabel(&array, self.plan.schema.field(column).data_type()) } else { Ok(array) }
+            general.read(rows, picks)
         };
         let array = decode().map_err(|error| self.name_error(place, error))?;
         self.conform(place, &array)

@@ -66,7 +66,10 @@ impl FlatColumn {
         let is_optional = column.max_def_level() == 1;
         let is_flat = column.max_rep_level() == 0 && column.max_def_level() <= 1;
         let is_simple = pages.chunk().encodings().all(|encoding| {
-            !matches!(encoding, DELTA_BINARY_PACKED | DELTA_LENGTH_BYTE_ARRAY | DELTA_BYTE_ARRAY | BYTE_STREAM_SPLIT)
+            !matches!(
+                encoding,
+                DELTA_BINARY_PACKED | DELTA_LENGTH_BYTE_ARRAY | DELTA_BYTE_ARRAY | BYTE_STREAM_SPLIT | ALP
+            )
         });
         let Some(values) = values_for(column, data_type).filter(|_| is_flat && is_simple) else { return Ok(None) };
         let is_usual = |header: PageHeader| {
@@ -95,9 +98,7 @@ impl FlatColumn {
     }
 
     pub fn may_have_nils(&self) -> bool {
-        let chunk = self.pages.chunk();
-        chunk.column_descr().max_def_level() > 0
-            && chunk.statistics().and_then(|statistics| statistics.null_count_opt()) != Some(0)
+        self.pages.chunk().column_descr().max_def_level() > 0 && self.pages.null_count() != Some(0)
     }
 
     /// Moves to the page that holds `row`.

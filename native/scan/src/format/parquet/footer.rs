@@ -9,9 +9,12 @@ use parquet::file::metadata::{
 };
 use quick_cache::sync::Cache;
 
+use super::calendar::LegacyCalendar;
 use super::layout::Layout;
+use super::repairs::repaired;
 use super::thrift::Cursor;
-use crate::dataset::Fragment;
+use super::writer::Writer;
+use crate::dataset::{Fragment, Part};
 use crate::node::cache;
 use crate::storage::File;
 use crate::types::MAX_DEPTH;
@@ -29,6 +32,8 @@ pub struct Footer {
     pub(super) layout: Arc<Layout>,
     /// The position in the file of each row group's first row.
     pub(super) first_rows: Vec<u64>,
+    pub(super) writer: Writer,
+    pub(super) calendar: Option<LegacyCalendar>,
 }
 
 impl Footer {
@@ -55,7 +60,7 @@ impl Footer {
         }
         let decode = |bytes: &[u8]| ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options));
         let metadata = decode(bytes)
-            .or_else(|error| without_foreign_field(bytes).map_or(Err(error), |bytes| decode(&bytes)))
+            .or_else(|error| repaired(bytes, schema.start).map_or(Err(error), |bytes| decode(&bytes)))
             .map_err(|error| invalid!("the Parquet footer is damaged: {error}"))?;
         let layout = match known.filter(|known| known.describes(metadata.file_metadata())) {
             Some(known) => known,
@@ -76,7 +81,8 @@ impl Footer {
         if rows.is_none_or(|rows| ![0, rows].contains(&metadata.file_metadata().num_rows())) {
             bail!("the Parquet footer is damaged: its row counts do not add up");
         }
-        Ok(Self { metadata, layout, first_rows })
+        let (writer, calendar) = (Writer::of(metadata.file_metadata()), LegacyCalendar::of(metadata.file_metadata()));
+        Ok(Self { metadata, layout, first_rows, writer, calendar })
     }
 
     pub(super) fn rows_in(&self, group: usize) -> usize {
@@ -89,15 +95,26 @@ impl Footer {
 
     /// The row groups that belong to `fragment`. Their middles are placed as if the groups lay
     /// end to end, so that the parts of a file always keep its order.
-    pub(super) fn row_groups_of(&self, fragment: &Fragment) -> impl Iterator<Item = usize> {
-        let mut start = 0u64;
-        (0..self.metadata.num_row_groups()).filter(move |group| {
-            fragment.part.as_ref().is_none_or(|part| {
-                let size = self.metadata.row_group(*group).compressed_size().max(0) as u64;
-                start = start.saturating_add(size);
-                part.contains(&(start - size / 2).min(fragment.size.saturating_sub(1)))
-            })
-        })
+    pub(super) fn row_groups_of(&self, fragment: &Fragment) -> Result<Vec<usize>> {
+        let count = self.metadata.num_row_groups();
+        match &fragment.part {
+            None => Ok((0..count).collect()),
+            Some(Part::RowGroups(groups)) => match groups.iter().find(|group| **group >= count) {
+                Some(group) => {
+                    bail!("row group {group} of option :row_groups does not exist: the file has {count}, from 0")
+                }
+                None => Ok(groups.clone()),
+            },
+            Some(Part::Bytes(bytes)) => {
+                let mut start = 0u64;
+                let is_within = |group: &usize| {
+                    let size = self.metadata.row_group(*group).compressed_size().max(0) as u64;
+                    start = start.saturating_add(size);
+                    bytes.contains(&(start - size / 2).min(fragment.size.saturating_sub(1)))
+                };
+                Ok((0..count).filter(is_within).collect())
+            }
+        }
     }
 }
 
@@ -151,25 +168,4 @@ fn schema_shape(footer: &[u8]) -> Option<(Range<usize>, usize)> {
         while open.pop_if(|left| *left == 0).is_some() {}
     }
     open.is_empty().then_some((start..cursor.position, depth))
-}
-
-/// Dremio wrote a list of its own as field 15 of a chunk's metadata, before the format gave that
-/// id to an integer. This gives the list an id that nobody knows, so that it is skipped.
-fn without_foreign_field(footer: &[u8]) -> Option<Vec<u8>> {
-    fn visit(cursor: &mut Cursor, path: &[i64], patched: &mut [u8]) -> Option<()> {
-        cursor.each_field(|cursor, field| match (path, field.kind) {
-            ([id, rest @ ..], 9) if *id == field.id => {
-                (0..cursor.list()?.0).try_for_each(|_| visit(cursor, rest, patched))
-            }
-            ([id, rest @ ..], 12) if *id == field.id => visit(cursor, rest, patched),
-            ([], 9) if field.id == 15 => {
-                patched[cursor.position - 1] |= 0xf0;
-                cursor.skip(field.kind)
-            }
-            _ => cursor.skip(field.kind),
-        })
-    }
-    let mut patched = footer.to_vec();
-    visit(&mut Cursor::new(footer, 0), &[4, 1, 3], &mut patched)?;
-    (patched != footer).then_some(patched)
 }

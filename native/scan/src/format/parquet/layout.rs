@@ -4,15 +4,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use once_cell::sync::OnceCell;
 use parquet::arrow::{
-    ARROW_SCHEMA_META_KEY, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema,
+    ARROW_SCHEMA_META_KEY, FieldLevels, ProjectionMask, encode_arrow_schema, parquet_to_arrow_field_levels,
+    parquet_to_arrow_schema,
 };
 use parquet::basic::Type;
 use parquet::file::metadata::{FileMetaData, KeyValue};
 use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor};
 
 use crate::discover::KEY_TYPES;
+use crate::error::guarded;
 use crate::{Result, bail};
 
 pub struct Layout {
@@ -39,6 +42,7 @@ impl Layout {
         let (descriptor, hints) = (metadata.schema_descr_ptr(), hints(metadata).cloned().collect());
         let stored = match parquet_to_arrow_schema(&descriptor, Some(&hints)) {
             Err(_) if is_deep => parquet_to_arrow_schema(&descriptor, None),
+            Err(error) => with_known_types(&descriptor, &hints).ok_or(error),
             stored => stored,
         }?;
         let has_arrow_schema = self::hints(metadata).any(|entry| entry.key == ARROW_SCHEMA_META_KEY);
@@ -73,6 +77,28 @@ impl Layout {
             Ok(parquet_to_arrow_field_levels(&self.descriptor, mask, Some(self.schema.fields()))?)
         })
     }
+}
+
+/// A column whose stored Arrow type is none of Arrow's, as Polars' 128-bit integer, gets that of the Parquet schema.
+fn with_known_types(descriptor: &SchemaDescriptor, hints: &[KeyValue]) -> Option<Schema> {
+    let (arrow, mut others): (Vec<KeyValue>, Vec<KeyValue>) =
+        hints.iter().cloned().partition(|entry| entry.key == ARROW_SCHEMA_META_KEY);
+    let bytes = BASE64_STANDARD.decode(arrow.first()?.value.as_ref()?).ok()?;
+    // The message follows a marker and its length.
+    let message = if bytes.starts_with(&[0xff; 4]) { bytes.get(8..)? } else { &bytes };
+    let stored = arrow::ipc::root_as_message(message).ok()?.header_as_schema()?.fields()?;
+    let plain = parquet_to_arrow_schema(descriptor, None).ok()?;
+    let field = |(stored, plain): (arrow::ipc::Field, &FieldRef)| {
+        if has_known_types(stored) { guarded(|| Ok(Field::from(stored))).ok() } else { Some(plain.as_ref().clone()) }
+    };
+    let known = Schema::new(stored.iter().zip(plain.fields()).map(field).collect::<Option<Vec<_>>>()?);
+    others.push(KeyValue::new(ARROW_SCHEMA_META_KEY.to_owned(), encode_arrow_schema(&known)));
+    parquet_to_arrow_schema(descriptor, Some(&others)).ok()
+}
+
+fn has_known_types(field: arrow::ipc::Field) -> bool {
+    field.type_as_int().is_none_or(|integer| integer.bitWidth() <= 64)
+        && field.children().into_iter().flatten().all(has_known_types)
 }
 
 fn decoded(field: &Field, descriptor: &SchemaDescriptor, has_arrow_schema: bool, next_leaf: &mut usize) -> FieldRef {

@@ -39,6 +39,7 @@ fn encoding(number: u32) -> Option<Encoding> {
         DELTA_BYTE_ARRAY,
         RLE_DICTIONARY,
         BYTE_STREAM_SPLIT,
+        ALP,
     ];
     known.into_iter().find(|encoding| *encoding as u32 == number)
 }

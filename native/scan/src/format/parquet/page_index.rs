@@ -12,7 +12,7 @@ use parquet::file::metadata::page_index::{PageIndex, PageIndexBuilder, PageIndex
 use parquet::file::page_index::index_reader::{decode_column_index, decode_offset_index};
 
 use super::FilePlan;
-use super::statistics::{nils, typed_bounds};
+use super::statistics::nils;
 use crate::expr::Bound;
 use crate::prune::{ZoneSource, Zones, outcomes};
 
@@ -21,6 +21,7 @@ const MAX_INDEX_BYTES: u64 = 64 << 20;
 /// Pages of different columns start at different rows, so a zone runs from any start to the next.
 struct PageZones<'a> {
     plan: &'a FilePlan,
+    group: usize,
     rows: usize,
     index: PageIndex,
     /// The first row of each page, by leaf.
@@ -97,7 +98,7 @@ impl<'a> PageZones<'a> {
         let mut starts: Vec<usize> = pages.values().flatten().copied().collect();
         starts.sort_unstable();
         starts.dedup();
-        (starts.len() > 1).then(|| Self { plan, rows, index: index.build(), pages, starts })
+        (starts.len() > 1).then(|| Self { plan, group, rows, index: index.build(), pages, starts })
     }
 }
 
@@ -117,17 +118,19 @@ impl ZoneSource for PageZones<'_> {
             StatisticsConverter::from_column_index(leaf, &stored, &self.plan.footer.layout.descriptor).ok()?;
         let page_of: UInt32Array =
             self.starts.iter().map(|start| pages.partition_point(|first| first <= start) as u32 - 1).collect();
-        let distrusted = BooleanArray::from(vec![!self.plan.trusts_bounds(leaf, false); pages.len()]);
+        let distrusted = BooleanArray::from(vec![!self.plan.trusts_bounds(self.group, leaf, false); pages.len()]);
         let by_zone = |bounds: parquet::errors::Result<ArrayRef>| {
             let bounds = bounds.and_then(|bounds| {
                 Ok(if is_duration { crate::types::retype(&bounds, field.data_type())? } else { bounds })
             });
-            take(&typed_bounds(bounds, &distrusted, data_type)?, &page_of, None).ok()
+            take(&self.plan.typed_bounds(leaf, bounds, &distrusted, data_type)?, &page_of, None).ok()
         };
         let each_page = || page_of.values().iter().map(|page| *page as usize);
+        let has_counts = self.plan.footer.writer.has_right_null_counts(self.plan.footer.chunk(self.group, leaf));
         let nil_count = |page: usize| {
             bounds
-                .null_counts()?
+                .null_counts()
+                .filter(|_| has_counts)?
                 .get(page)
                 .and_then(|count| u64::try_from(*count).ok())
                 .filter(|count| *count > 0 || !bounds.is_null_page(page))

@@ -75,6 +75,10 @@ impl Pages {
         self.footer.chunk(self.group, self.leaf)
     }
 
+    pub fn null_count(&self) -> Option<u64> {
+        self.footer.writer.null_count(self.chunk())
+    }
+
     /// The header of the data page that is `index` pages ahead.
     pub fn peek(&mut self, index: usize) -> Result<Option<PageHeader>> {
         while self.ahead.len() <= index && self.values_left > 0 {
