@@ -31,9 +31,10 @@ defmodule ExArrow.Test.Source do
   @doc "The open files whose path starts with `prefix`. Only Linux tells."
   @spec open_files(Path.t()) :: [Path.t()]
   def open_files(prefix) do
-    for link <- Path.wildcard("/proc/self/fd/*"),
+    for link <- Path.wildcard("/proc/self/task/*/fd/*"),
         {:ok, path} <- [File.read_link(link)],
         String.starts_with?(path, prefix),
+        uniq: true,
         do: path
   end
 end

@@ -51,7 +51,18 @@ defmodule ExArrow.Dataset.OpenOptions do
   @reader [
     delimiter: [type: @setting, doc: "CSV: the separator. `,` `;` tab and `|` are recognised."],
     header: [type: @setting, doc: "CSV: whether the first line names the columns."],
-    nulls: [type: @setting, doc: "CSV: the strings that mean `nil`."],
+    quote: [
+      type: {:or, [{:in, [nil]}, :string]},
+      check_nil: true,
+      doc:
+        ~S(CSV: the character around a field, `"\""` by default. `nil` for a file without quoting.)
+    ],
+    escape: [
+      type: @setting,
+      doc: "CSV: the character before a quote within quotes. A backslash is recognised."
+    ],
+    comment: [type: @setting, doc: "CSV: lines that start with this are skipped."],
+    nulls: [type: @setting, doc: "CSV, NDJSON: the strings that mean `nil`."],
     skip: [type: @setting, doc: "CSV: lines to skip above the header."],
     encoding: [type: @setting, doc: "CSV, NDJSON: the text encoding, if it is not UTF-8."],
     decimal: [type: @setting, doc: "CSV: the decimal separator."],
@@ -71,6 +82,10 @@ defmodule ExArrow.Dataset.OpenOptions do
   def validate(opts) do
     with {:ok, valid} <- Options.validate(opts, @options) do
       {reader, general} = Map.split(valid, Keyword.keys(@reader))
+      # Elsewhere nil means the default, so native code takes `false` for no quoting.
+      reader =
+        if Keyword.fetch(opts, :quote) == {:ok, nil}, do: %{reader | quote: false}, else: reader
+
       given = for {key, value} <- reader, value != nil, do: {Atom.to_string(key), value}
       {:ok, Map.put(general, :reader, given)}
     end

@@ -2,6 +2,7 @@
 
 mod cell;
 mod csv;
+mod findings;
 mod ndjson;
 mod options;
 mod raster;

@@ -1,23 +1,32 @@
 //! The readers' options: checked when a dataset is opened, and carried with it as JSON.
 
-use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use arrow::datatypes::{DataType, Fields};
 use chrono::format::StrftimeItems;
 use encoding_rs::Encoding;
-use ex_arrow_scan::types::field_named;
+use ex_arrow_scan::types::{field_named, folded};
 use ex_arrow_scan::{Result, bail, invalid};
 use serde_json::{Map, Value};
 
 use crate::Setting;
 use crate::cell::Spelling;
+use crate::csv::Comment;
+use crate::findings::{Encoded, Findings};
 
 /// Each option, the formats that take it, and what its value must be.
-const OPTIONS: [(&str, &[&str], &str); 8] = [
+const OPTIONS: [(&str, &[&str], &str); 11] = [
     ("delimiter", &["csv"], "one ASCII character other than a quote or a line break, such as \";\" or \"\\t\""),
     ("header", &["csv"], "true, false or a list of column names"),
-    ("nulls", &["csv"], "a list of strings"),
+    (
+        "quote",
+        &["csv"],
+        "one ASCII character other than a line break, such as \"'\", or nil for a file without quoting",
+    ),
+    ("escape", &["csv"], "one ASCII character other than a line break, such as \"\\\\\""),
+    ("comment", &["csv"], "the start of a line, of 1 to 8 bytes and without a line break, such as \"#\""),
+    ("nulls", &["csv", "ndjson"], "a list of strings"),
     ("skip", &["csv"], "a number of lines"),
     ("decimal", &["csv"], "\".\" or \",\""),
     (
@@ -29,9 +38,13 @@ const OPTIONS: [(&str, &[&str], &str); 8] = [
     ("table", &["sqlite"], "the name of a table"),
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     pub delimiter: Option<u8>,
+    /// Absent if it was not given, and `Some(None)` for a file without quoting.
+    pub quote: Option<Option<u8>>,
+    pub escape: Option<u8>,
+    pub comment: Comment,
     pub has_header: Option<bool>,
     /// The columns of files without a header.
     pub names: Option<Vec<String>>,
@@ -43,9 +56,16 @@ pub struct Options {
     /// The `:types`. Once the dataset is open, its schema has them.
     pub types: Fields,
     declared: BTreeSet<String>,
-    /// The dataset's schema was inferred from values, and not given.
-    is_inferred: AtomicBool,
+    /// Set once the dataset's schema has been inferred from values. Absent if it was given.
+    found: OnceLock<Found>,
     given: Map<String, Value>,
+}
+
+#[derive(Clone)]
+struct Found {
+    findings: Findings,
+    /// Of the columns that have a reading of their own, by their folded names.
+    spellings: HashMap<String, Spelling>,
 }
 
 impl Options {
@@ -67,6 +87,9 @@ impl Options {
             };
             options.set(name, value)?;
         }
+        if options.delimiter.is_some() && options.delimiter == options.quote.flatten() {
+            bail!("the options :delimiter and :quote must differ");
+        }
         Ok(options)
     }
 
@@ -83,6 +106,10 @@ impl Options {
         let character = || value.as_str().filter(|text| text.len() == 1).map(|text| text.as_bytes()[0]);
         match name {
             "delimiter" => self.delimiter = Some(character().filter(|byte| !b"\"\r\n\0".contains(byte))?),
+            "quote" if *value == Value::Bool(false) => self.quote = Some(None),
+            "quote" => self.quote = Some(Some(character().filter(|byte| !b"\r\n\0".contains(byte))?)),
+            "escape" => self.escape = Some(character().filter(|byte| !b"\r\n\0".contains(byte))?),
+            "comment" => self.comment = Comment::new(value.as_str()?)?,
             "decimal" => self.spelling.decimal = Some(character().filter(|byte| b".,".contains(byte))?),
             "header" if value.is_array() => {
                 (self.has_header, self.names) = (Some(false), Some(texts(value).filter(|names| !names.is_empty())?))
@@ -109,7 +136,7 @@ impl Options {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let parts = (&self.given, &self.declared, self.is_inferred.load(Relaxed));
+        let parts = (&self.given, &self.declared, self.findings().map(Findings::encode));
         serde_json::to_vec(&parts).expect("the keys are strings")
     }
 
@@ -117,10 +144,11 @@ impl Options {
         if bytes.is_empty() {
             return Ok(Self::default());
         }
-        let (given, declared, is_inferred): (Map<String, Value>, BTreeSet<String>, bool) =
+        let (given, declared, findings): (Map<String, Value>, BTreeSet<String>, Option<Encoded>) =
             serde_json::from_slice(bytes).map_err(|_| invalid!("the dataset's settings are damaged; open it again"))?;
-        let mut options = Self { declared, is_inferred: is_inferred.into(), ..Self::default() };
+        let mut options = Self { declared, ..Self::default() };
         given.into_iter().try_for_each(|(name, value)| options.set(&name, value))?;
+        findings.into_iter().for_each(|findings| options.settle(Findings::decode(findings)));
         Ok(options)
     }
 
@@ -135,12 +163,34 @@ impl Options {
         })
     }
 
-    pub fn note_inference(&self) {
-        self.is_inferred.store(true, Relaxed);
+    /// Notes what inference has found. Only the first call counts.
+    pub fn settle(&self, findings: Findings) {
+        let spellings = findings
+            .readings
+            .iter()
+            .map(|(name, reading)| (name.clone(), reading.applied_to(&self.spelling)))
+            .collect();
+        self.found.get_or_init(|| Found { findings, spellings });
+    }
+
+    /// These options as if inference had found `findings`.
+    pub fn assuming(&self, findings: &Findings) -> Self {
+        let options = Self { found: OnceLock::new(), ..self.clone() };
+        options.settle(findings.clone());
+        options
+    }
+
+    pub fn findings(&self) -> Option<&Findings> {
+        self.found.get().map(|found| &found.findings)
     }
 
     pub fn is_inferred(&self) -> bool {
-        self.is_inferred.load(Relaxed)
+        self.found.get().is_some()
+    }
+
+    pub fn spelling_of(&self, column: &str) -> &Spelling {
+        let spellings = self.found.get().map(|found| &found.spellings).filter(|spellings| !spellings.is_empty());
+        spellings.and_then(|spellings| spellings.get(&folded(column))).unwrap_or(&self.spelling)
     }
 
     /// A guessed type takes only values that would have led to the same guess: `007` is 7 only

@@ -62,7 +62,7 @@ defmodule ExArrow.Sources.CsvTest do
     end
 
     test "200,000 integers and then another value are read as a wider type", %{tmp_dir: dir} do
-      for {last, type, value} <- [{"1.5", :float64, 1.5}, {"n/a", :utf8, "n/a"}] do
+      for {last, type, value} <- [{"1.5", :float64, 1.5}, {"soon", :utf8, "soon"}] do
         path = put(dir, "a.csv", ["x\n", Enum.map(1..200_000, &"#{&1}\n"), last, "\n"])
         assert Scan.types(path) == [{"x", type}]
         assert List.last(Scan.column(path, "x")) == value
@@ -73,7 +73,7 @@ defmodule ExArrow.Sources.CsvTest do
          %{tmp_dir: dir} do
       filler = String.duplicate("1," <> String.duplicate("a", 97) <> "\n", 10_000)
 
-      for {cell, fix} <- [{"1.5", ":float64"}, {"n/a", ":utf8"}, {"007", ":utf8"}] do
+      for {cell, fix} <- [{"1.5", ":float64"}, {"soon", ":utf8"}, {"007", ":utf8"}] do
         rest = List.duplicate(filler, 17)
         path = put(dir, "a.csv", ["x,s\n", filler, "1,\"a\nb\"\n", cell, ",a\n", rest])
         assert %{ending: {:error, message}, batches: [_ | _]} = Scan.run(path)
@@ -131,7 +131,7 @@ defmodule ExArrow.Sources.CsvTest do
             {{:decimal128, 5, 2}, "1.500", %{__struct__: Decimal, sign: 1, coef: 150, exp: -2},
              "1.005"},
             {{:timestamp, :second, "Europe/Paris"}, "2026-07-01 12:00", ~U[2026-07-01 10:00:00Z],
-             "2026-10-25 02:30"},
+             "2026-10-25 02:30:00.5"},
             {{:list, :int8}, ~s("[1,null]"), [1, nil], "[1.5]"}
           ] do
         opts = [types: %{"x" => type}]
@@ -230,7 +230,6 @@ defmodule ExArrow.Sources.CsvTest do
           {"a,b\r1,2\r3,4,5\r", "line 3 has 3 fields"},
           {~s(a,b\n1,"x\n2,y\n), "line 2: a quote is never closed"},
           {~s(a,b\n1,"x, "y" z"\n), "line 2: text follows the closing quote"},
-          {"a,b,a\n1,2,3\n", ~s(duplicate column name "a")},
           {"\n\n", "no header and no rows"},
           {"PK\x03\x04....", "Excel workbook"},
           {"a" <> String.duplicate(",", 100_000), "limit of 100000 fields"}

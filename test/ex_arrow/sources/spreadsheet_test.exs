@@ -68,31 +68,21 @@ defmodule ExArrow.Sources.SpreadsheetTest do
   end
 
   for name <- ~w(crlf cr bom-quoted blank-lines unicode-text pipes sep-line empty-columns
-                 german french swedish) do
+                 german french swedish swiss thousands accounts commas-everywhere
+                 commas-and-tabs date-0 date-1 date-2 date-4 date-6 date-7) do
     test "#{name} reads as the clean file", %{saved: saved} do
       assert read(saved.(unquote(name))) === @clean
     end
   end
 
   for {name, cause, option} <- [
-        {"swiss", "1’234.5", decimal: "."},
-        {"thousands", "1,234.5", decimal: "."},
-        {"accounts", "(3.75)", decimal: "."},
-        {"commas-everywhere", "1234,5", decimal: ","},
-        {"commas-and-tabs", "1234,5", decimal: ","},
         {"title", "title", skip: 2},
         {"padded-title", "title", skip: 2},
         {"details", "title", skip: 3},
         {"groups", "title", skip: 1},
         {"windows", "line 2 is not UTF-8", encoding: "windows-1252"},
-        {"date-0", "31/12/2026", date_format: "%d/%m/%Y"},
-        {"date-1", "12/31/2026", date_format: "%m/%d/%Y"},
-        {"date-2", "31.12.2026", date_format: "%d.%m.%Y"},
         {"date-3", "31.12.26", date_format: "%d.%m.%y"},
-        {"date-4", "2026/12/31", date_format: "%Y/%m/%d"},
-        {"date-5", "31-Dec-26", date_format: "%d-%b-%y"},
-        {"date-6", "December 31, 2026", date_format: "%B %d, %Y"},
-        {"date-7", "2026年12月31日", date_format: "%Y年%m月%d日"}
+        {"date-5", "31-Dec-26", date_format: "%d-%b-%y"}
       ] do
     test "#{name} gets a message with the option that reads it", %{saved: saved} do
       [{key, value}] = option = unquote(option)

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::timezone::Tz;
 use arrow::array::{ArrayData, ArrayRef, BooleanArray, BooleanBufferBuilder, Float32Array, NullArray, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, TimeUnit, i256};
-use ex_arrow_scan::types::{Describe, UNITS};
+use ex_arrow_scan::types::{Describe, UNITS, Zone};
 use ex_arrow_scan::{Result, bail};
 
 use super::time::{self, Moment};
@@ -33,7 +32,7 @@ enum Kind {
         per_day: i64,
     },
     Time(u32),
-    Timestamp(u32, Option<Tz>),
+    Timestamp(u32),
     Text,
     Binary,
 }
@@ -57,7 +56,7 @@ impl Kind {
             Date32 => Self::Date { per_day: 1 },
             Date64 => Self::Date { per_day: 86_400_000 },
             Time32(unit) | Time64(unit) => Self::Time(nanos(unit)),
-            Timestamp(unit, zone) => Self::Timestamp(nanos(unit), zone.as_deref().map(str::parse::<Tz>).transpose()?),
+            Timestamp(unit, _) => Self::Timestamp(nanos(unit)),
             Utf8View => Self::Text,
             BinaryView => Self::Binary,
             other => bail!("{} cannot be read from this format; use :utf8", Describe(other)),
@@ -69,6 +68,7 @@ impl Kind {
 pub struct Column<'a> {
     kind: Kind,
     data_type: DataType,
+    zone: Option<Zone>,
     spelling: &'a Spelling,
     is_guessed: bool,
     /// The bits of every value that has at most 64. Narrower types are cut in `finish`.
@@ -85,6 +85,7 @@ impl<'a> Column<'a> {
         let (kind, data_type, views) = (Kind::of(data_type)?, data_type.clone(), Views::default());
         Ok(Self {
             kind,
+            zone: Zone::of(&data_type)?,
             data_type,
             spelling,
             is_guessed,
@@ -99,6 +100,10 @@ impl<'a> Column<'a> {
 
     pub fn data_type(&self) -> &DataType {
         &self.data_type
+    }
+
+    pub fn spelling(&self) -> &'a Spelling {
+        self.spelling
     }
 
     pub fn is_text(&self) -> bool {
@@ -149,7 +154,7 @@ impl<'a> Column<'a> {
             Kind::Date { per_day } if self.spelling.dates.is_empty() => {
                 Moment::iso(text).and_then(Moment::whole_days).map(|days| days * per_day)
             }
-            Kind::Timestamp(1_000, None) if self.spelling.dates.is_empty() => {
+            Kind::Timestamp(1_000) if self.zone.is_none() && self.spelling.dates.is_empty() => {
                 Moment::iso(text).filter(|moment| moment.offset.is_none()).and_then(|moment| moment.count(1_000, None))
             }
             _ => None,
@@ -186,10 +191,13 @@ impl<'a> Column<'a> {
             }
             Kind::Date { per_day } => Moment::parse(text, &self.spelling.dates)?.whole_days()? * per_day,
             Kind::Time(unit) => time::clock(text.as_bytes()).filter(|(_, rest)| rest.is_empty())?.0.count(0, unit)?,
-            Kind::Timestamp(unit, zone) => {
-                let moment = Moment::parse(text, &self.spelling.dates)?;
-                (!self.is_guessed || moment.offset.is_some() == zone.is_some())
-                    .then(|| moment.count(unit, zone.as_ref()))??
+            Kind::Timestamp(unit) => {
+                let mut moment = Moment::parse(text, &self.spelling.dates)?;
+                if let Some(clock) = moment.clock.as_mut().filter(|_| self.spelling.floors_nanos) {
+                    clock.nanos -= clock.nanos % unit.min(1_000);
+                }
+                (!self.is_guessed || moment.offset.is_some() == self.zone.is_some())
+                    .then(|| moment.count(unit, self.zone.as_ref()))??
             }
             Kind::Binary => {
                 return self.push_bytes(&from_hex(text.strip_prefix("\\x").unwrap_or(text))?).then_some(());

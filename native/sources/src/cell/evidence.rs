@@ -1,10 +1,11 @@
 //! The types that could hold every value of a column seen so far.
 
 use arrow::datatypes::{DataType, TimeUnit};
-use chrono::format::{Item, StrftimeItems};
-use once_cell::sync::Lazy;
+use chrono::Datelike;
 
+use super::missing::StandIn;
 use super::number::{self, Digits};
+use super::patterns::{self, Order, PATTERNS};
 use super::time::Moment;
 use super::{Spelling, boolean, excerpt};
 
@@ -24,18 +25,7 @@ const TYPES: u64 = BOOLEAN | NUMBERS | MOMENTS;
 const POINT: u64 = 1 << 8;
 const COMMA: u64 = 1 << 9;
 const FIRST_PATTERN: usize = 10;
-const ANY_PATTERN: u64 = ((1 << PATTERNS.len()) - 1) << FIRST_PATTERN;
-
-/// How spreadsheets write dates.
-#[rustfmt::skip]
-const PATTERNS: [&str; 27] = [
-    "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d. %m. %Y",
-    "%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%Y. %m. %d.", "%Y. %m. %d", "%Y年%m月%d日", "%Y년 %m월 %d일",
-    "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y", "%A, %d %B %Y", "%d.%m.%Y.",
-];
-
-static PATTERN_ITEMS: Lazy<Vec<Vec<Item<'static>>>> =
-    Lazy::new(|| PATTERNS.iter().map(|pattern| StrftimeItems::new(pattern).collect()).collect());
+const ANY_PATTERN: u64 = patterns::ALL << FIRST_PATTERN;
 
 const TOTALS: [&str; 12] =
     ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "summa", "suma", "итого", "合计"];
@@ -43,16 +33,49 @@ const TOTALS: [&str; 12] =
 /// A float keeps this many digits.
 const FLOAT_DIGITS: i64 = 17;
 
+pub fn is_total(label: &str) -> bool {
+    TOTALS.contains(&label.trim_ascii().trim_end_matches(':').to_lowercase().as_str())
+}
+
 #[derive(Clone, Default)]
 pub struct Evidence {
     ruled_out: u64,
-    pub has_values: bool,
+    pub values: u64,
+    /// Of the values that are numbers.
+    pub sum: f64,
     digits: Digits,
     has_nanos: bool,
-    /// The label of a row of totals came after values of another type.
-    has_total: bool,
+    /// A time lies outside the years 1678 to 2261, which are those of nanoseconds.
+    is_far: bool,
+    /// Whether `t` and whether `f` were seen. One of them alone is more likely a code than a boolean.
+    letters: [bool; 2],
+    /// Whether a number had a point, and whether one had a comma.
+    marks: [bool; 2],
+    /// Numbers such as `(1)` and `2-`, which are more likely labels if there is no other.
+    labels: u64,
+    /// A row of totals has its label here.
+    pub has_total: bool,
+    /// The first cell that was no value. It rules nothing out.
+    pub stand_in: Option<StandIn>,
     /// The last value that ruled something out.
     example: String,
+}
+
+/// What the columns of a source that have one reading agree on. It settles those that have two.
+#[derive(Default)]
+pub struct Agreed {
+    pub mark: Option<u8>,
+    order: Option<Order>,
+}
+
+impl Agreed {
+    pub fn of<'a>(columns: impl Iterator<Item = &'a Evidence> + Clone) -> Self {
+        fn only<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
+            votes.next().filter(|first| votes.all(|vote| vote == *first))
+        }
+        let orders = columns.clone().filter_map(|column| patterns::order_of(column.only_pattern(&Self::default())?));
+        Self { mark: only(columns.filter_map(Evidence::decimal_mark)), order: only(orders) }
+    }
 }
 
 impl Evidence {
@@ -60,12 +83,22 @@ impl Evidence {
         !self.ruled_out & bits != 0
     }
 
+    pub fn has_values(&self) -> bool {
+        self.values > 0
+    }
+
     pub fn is_text(&self) -> bool {
         self.ruled_out == u64::MAX
     }
 
     pub fn see_text(&mut self) {
-        (self.ruled_out, self.has_values, self.has_total) = (u64::MAX, true, false);
+        (self.ruled_out, self.has_total) = (u64::MAX, false);
+        self.values += 1;
+    }
+
+    /// An empty string, where the source tells it from nil. It may stand for a number, but among strings it is one.
+    pub fn see_empty_string(&mut self) {
+        self.ruled_out |= MOMENTS;
     }
 
     /// A value that could be of any type.
@@ -78,6 +111,8 @@ impl Evidence {
             if let Some(plain) = number::plain(text.as_bytes(), spelling.decimal, scratch) {
                 fits |= self.number(plain);
             }
+            self.marks = [self.marks[0] || text.contains('.'), self.marks[1] || text.contains(',')];
+            self.labels += u64::from(text.ends_with([')', '-']) && !text.contains(['.', ',']));
             for (bit, mark) in [(POINT, b'.'), (COMMA, b',')] {
                 let is_read = fits & NUMBERS != 0 && spelling.decimal.unwrap_or(b'.') == mark;
                 let is_number = |plain: &[u8]| !number::is_code(plain) && number::float(plain).is_some();
@@ -88,19 +123,19 @@ impl Evidence {
                 }
             }
         }
-        if self.allows(BOOLEAN) && boolean(text).is_some() {
+        if self.allows(BOOLEAN)
+            && let Some(truth) = boolean(text)
+        {
             fits |= BOOLEAN;
+            self.letters[usize::from(truth)] |= text.len() == 1;
         }
         if self.allows(MOMENTS | ANY_PATTERN) {
             fits |= match self.moment(text, spelling) {
-                0 => self.patterns(text),
+                0 => patterns::fitting(text, self.patterns()) << FIRST_PATTERN,
                 moment => moment | ANY_PATTERN,
             };
         }
-        self.has_total |= fits == 0
-            && self.has_values
-            && self.allows(TYPES)
-            && TOTALS.contains(&text.trim_end_matches(':').to_lowercase().as_str());
+        self.has_total |= fits == 0 && self.has_values() && self.allows(TYPES) && is_total(text);
         self.keep(fits, text);
     }
 
@@ -141,11 +176,12 @@ impl Evidence {
             self.ruled_out |= !fits;
             self.example = excerpt(text);
         }
-        self.has_values = true;
+        self.values += 1;
     }
 
     fn integer(&mut self, value: i64) -> u64 {
         let magnitude = value.unsigned_abs();
+        self.sum += value as f64;
         self.digits.before = self.digits.before.max(i64::from(magnitude.checked_ilog10().unwrap_or(0)) + 1);
         let is_float = magnitude <= number::EXACT_IN_FLOAT || number::float(value.to_string().as_bytes()).is_some();
         SIGNED | DECIMAL | bit(value >= 0, UNSIGNED) | bit(is_float, FLOAT)
@@ -156,6 +192,7 @@ impl Evidence {
             return 0;
         }
         let float = number::float(text);
+        self.sum += float.unwrap_or(0.0);
         let Some(digits) = Digits::of(text) else {
             return bit(float.is_some(), FLOAT);
         };
@@ -180,16 +217,12 @@ impl Evidence {
             return 0;
         };
         self.has_nanos |= moment.clock.is_some_and(|clock| !clock.nanos.is_multiple_of(1_000));
+        self.is_far |= !(1678..=2261).contains(&moment.date.year());
         if moment.offset.is_some() { ZONED } else { NAIVE | bit(moment.clock.is_none(), DATE) }
     }
 
-    fn patterns(&self, text: &str) -> u64 {
-        // 1.2.10 is a version, and 01.02.10 a date.
-        let is_version = text.len() < 8 && !text.contains('/');
-        let bits = PATTERN_ITEMS.iter().zip(FIRST_PATTERN..).map(|(items, place)| (items, 1u64 << place));
-        bits.filter(|(items, bit)| !is_version && self.allows(*bit) && Moment::by_pattern(text, items).is_some())
-            .map(|(_, bit)| bit)
-            .sum()
+    fn patterns(&self) -> u64 {
+        (!self.ruled_out & ANY_PATTERN) >> FIRST_PATTERN
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -197,7 +230,13 @@ impl Evidence {
             self.example.clone_from(&other.example);
         }
         self.ruled_out |= other.ruled_out;
-        self.has_values |= other.has_values;
+        self.values += other.values;
+        self.sum += other.sum;
+        self.labels += other.labels;
+        self.is_far |= other.is_far;
+        self.letters = [0, 1].map(|index| self.letters[index] || other.letters[index]);
+        self.marks = [0, 1].map(|index| self.marks[index] || other.marks[index]);
+        self.stand_in = self.stand_in.take().or_else(|| other.stand_in.clone());
         self.has_nanos |= other.has_nanos;
         self.has_total |= other.has_total;
         self.digits = self.digits.max(other.digits);
@@ -205,9 +244,9 @@ impl Evidence {
 
     /// The narrowest type that loses nothing. Text holds whatever may come in an empty column.
     pub fn data_type(&self) -> DataType {
-        let unit = if self.has_nanos { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+        let unit = if self.has_nanos && !self.is_far { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
         let choices = [
-            (BOOLEAN, DataType::Boolean),
+            (bit(self.letters[0] == self.letters[1], BOOLEAN), DataType::Boolean),
             (DATE, DataType::Date32),
             (NAIVE, DataType::Timestamp(unit, None)),
             (ZONED, DataType::Timestamp(unit, Some("UTC".into()))),
@@ -218,8 +257,18 @@ impl Evidence {
         ];
         choices
             .into_iter()
-            .find(|(bit, _)| self.has_values && self.allows(*bit))
+            .find(|(bit, _)| self.has_values() && self.allows(*bit))
             .map_or(DataType::Utf8View, |(_, data_type)| data_type)
+    }
+
+    /// Whether these are timestamps that only microseconds reach, so that finer digits cannot be kept.
+    pub fn floors_nanos(&self) -> bool {
+        self.is_far && matches!(self.data_type(), DataType::Timestamp(..))
+    }
+
+    /// The cell that is no value, if all the others are.
+    pub fn lone_stand_in(&self) -> Option<&StandIn> {
+        self.stand_in.as_ref().filter(|_| self.data_type() != DataType::Utf8View)
     }
 
     /// The decimal mark, if the values have one and only one reading of them is possible.
@@ -236,13 +285,36 @@ impl Evidence {
         (self.allows(FLOAT) && self.allows(COMMA) && self.example.contains('.')).then_some(&self.example)
     }
 
+    /// The values have no type as they are, but may have one under a decimal mark or a date pattern.
+    fn needs_reading(&self) -> bool {
+        !self.allows(TYPES) && self.labels < self.values
+    }
+
+    /// The decimal mark that makes numbers of what would be text, if only one does.
+    pub fn only_mark(&self, agreed: &Agreed) -> Option<u8> {
+        match (self.allows(POINT), self.allows(COMMA), self.marks) {
+            _ if !self.needs_reading() => None,
+            (true, false, _) | (true, true, [false, false]) => Some(b'.'),
+            (true, true, _) => agreed.mark,
+            // Points without a comma, as in 192.168.100.200, are as likely an address or a code.
+            (false, true, [_, has_comma]) => has_comma.then_some(b','),
+            (false, false, _) => None,
+        }
+    }
+
+    /// The pattern that makes dates of what would be text, if only one does.
+    pub fn only_pattern(&self, agreed: &Agreed) -> Option<usize> {
+        let is_open = self.needs_reading() && self.patterns() != patterns::ALL;
+        is_open.then(|| patterns::only_reading(self.patterns(), agreed.order))?
+    }
+
     /// What a column that would be read as text seems to hold, and the option that reads it so.
     pub fn advice(&self) -> Option<String> {
-        if !self.has_values || self.allows(TYPES) {
-            return None;
-        }
         if self.has_total {
             return Some("the label of a row of totals, which would be read as data; remove that row".to_owned());
+        }
+        if !self.needs_reading() {
+            return None;
         }
         let example = &self.example;
         let marks = [(COMMA, ","), (POINT, ".")].into_iter().filter(|(bit, _)| self.allows(*bit));
@@ -253,10 +325,10 @@ impl Evidence {
                 marks.join(" or ")
             ));
         }
-        let patterns = PATTERNS.iter().zip(FIRST_PATTERN..).filter(|(_, place)| self.allows(1 << place));
-        let patterns: Vec<String> = patterns.map(|(pattern, _)| format!("date_format: {pattern:?}")).collect();
+        let patterns: Vec<String> =
+            patterns::indices(self.patterns()).map(|index| format!("date_format: {:?}", PATTERNS[index])).collect();
         // With every pattern left, all values were ISO timestamps, some with a zone and some without.
-        (1..PATTERNS.len()).contains(&patterns.len()).then(|| format!("dates such as {example:?}, which are not in ISO 8601; name their form with the :date_format option, as in {}", patterns.join(" or ")))
+        (1..PATTERNS.len()).contains(&patterns.len()).then(|| format!("dates such as {example:?}, which have more than one reading or another than the given one; name their form with the :date_format option, as in {}", patterns.join(" or ")))
     }
 }
 

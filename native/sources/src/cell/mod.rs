@@ -2,46 +2,74 @@
 
 mod column;
 mod evidence;
+pub mod missing;
 pub mod number;
+pub mod patterns;
 pub mod time;
 mod views;
 
 use arrow::datatypes::DataType;
 use chrono::format::Item;
 pub use column::Column;
-pub use evidence::Evidence;
+pub use evidence::{Agreed, Evidence, is_total};
 use ex_arrow_scan::types::Describe;
+pub use ex_arrow_scan::types::excerpt;
 
 /// How a source writes its values.
 #[derive(Clone, Default)]
 pub struct Spelling {
     /// With a known decimal mark, thousands separators are read too.
     pub decimal: Option<u8>,
-    /// Replaces `NA` and `NULL`, and applies to text columns too.
+    /// Replaces the usual words for a missing value, and applies to text columns too.
     pub nulls: Option<Vec<String>>,
     /// Tried in order, before ISO 8601.
     pub dates: Vec<Vec<Item<'static>>>,
+    /// A timestamp in microseconds drops finer digits, which it would otherwise refuse.
+    pub floors_nanos: bool,
 }
 
-impl Spelling {
-    #[inline]
-    pub fn is_listed_null(&self, text: &str) -> bool {
-        self.nulls.as_ref().is_some_and(|nulls| nulls.iter().any(|null| null == text))
-    }
+/// How one column writes its values, where inference has found that only one way fits them.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Reading {
+    pub decimal: Option<u8>,
+    /// An index into [`patterns::PATTERNS`].
+    pub pattern: Option<usize>,
+    pub floors_nanos: bool,
+}
 
-    /// Whether the text is nil in a column that does not hold text.
-    #[inline]
-    pub fn is_missing(&self, text: &str) -> bool {
-        let text = text.trim_ascii();
-        text.is_empty() || if self.nulls.is_some() { self.is_listed_null(text) } else { matches!(text, "NA" | "NULL") }
+impl Reading {
+    pub fn applied_to(self, given: &Spelling) -> Spelling {
+        let pattern = self.pattern.and_then(|index| patterns::ITEMS.get(index)).cloned();
+        Spelling {
+            decimal: given.decimal.or(self.decimal),
+            nulls: given.nulls.clone(),
+            dates: given.dates.iter().cloned().chain(pattern).collect(),
+            floors_nanos: self.floors_nanos,
+        }
     }
+}
+
+/// Whether the text is a date or a timestamp in any form that is known.
+pub fn is_moment(text: &str, spelling: &Spelling) -> bool {
+    time::Moment::parse(text, &spelling.dates).is_some() || patterns::fitting(text, patterns::ALL) != 0
+}
+
+/// Whether the text is a number with either decimal mark.
+pub fn is_number(text: &str) -> bool {
+    [b'.', b','].into_iter().any(|mark| {
+        number::plain(text.as_bytes(), Some(mark), &mut Vec::new())
+            .is_some_and(|plain| number::Digits::of(plain).is_some())
+    })
 }
 
 #[inline]
-fn boolean(text: &str) -> Option<bool> {
+pub fn boolean(text: &str) -> Option<bool> {
     match text {
         "true" => Some(true),
         "false" => Some(false),
+        // As PostgreSQL and R write them.
+        "t" | "T" => Some(true),
+        "f" | "F" => Some(false),
         _ if text.eq_ignore_ascii_case("true") => Some(true),
         _ if text.eq_ignore_ascii_case("false") => Some(false),
         // Spreadsheets save booleans in their own language.
@@ -50,14 +78,6 @@ fn boolean(text: &str) -> Option<bool> {
         "FALSCH" | "FAUX" | "FALSO" | "ONWAAR" | "FALSKT" | "FALSK" | "USANN" | "EPÄTOSI" | "FAŁSZ" | "NEPRAVDA"
         | "HAMIS" | "YANLIŞ" | "ЛОЖЬ" => Some(false),
         _ => None,
-    }
-}
-
-/// The start of a value, for a message.
-pub fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
     }
 }
 

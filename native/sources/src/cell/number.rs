@@ -120,9 +120,16 @@ impl Digits {
 /// separators, and an accountant's brackets or trailing minus.
 pub fn plain<'a>(mut text: &[u8], mark: Option<u8>, out: &'a mut Vec<u8>) -> Option<&'a [u8]> {
     out.clear();
+    if let [0xef, 0xbc, ..] | [b'-', 0xef, 0xbc, ..] = text {
+        return plain(narrowed(text)?.as_bytes(), mark, out);
+    }
     let magnitude = match text {
         [b'-', rest @ ..] | [0xe2, 0x88, 0x92, rest @ ..] => Some(rest),
-        [b'(', rest @ .., b')'] | [rest @ .., b'-'] if mark.is_some_and(|mark| rest.contains(&mark)) => Some(rest),
+        [b'(', rest @ .., b')'] | [rest @ .., b'-']
+            if mark.is_some() && rest.last().is_some_and(u8::is_ascii_digit) =>
+        {
+            Some(rest)
+        }
         _ => None,
     };
     if let Some(magnitude) = magnitude {
@@ -140,6 +147,15 @@ pub fn plain<'a>(mut text: &[u8], mark: Option<u8>, out: &'a mut Vec<u8>) -> Opt
         out.extend_from_slice(&text[point + 1..]);
     }
     Some(out)
+}
+
+/// East Asian keyboards type digits and signs in their full-width forms, which follow ASCII's order.
+fn narrowed(text: &[u8]) -> Option<String> {
+    let narrow = |wide: char| match wide {
+        '！'..='～' => char::from_u32(u32::from(wide) - 0xfee0),
+        _ => wide.is_ascii().then_some(wide),
+    };
+    std::str::from_utf8(text).ok()?.chars().map(narrow).collect()
 }
 
 fn ungroup(whole: &[u8], other_mark: &str, has_places: bool, out: &mut Vec<u8>) -> Option<()> {

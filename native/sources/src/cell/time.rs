@@ -1,8 +1,8 @@
 //! Dates and times from text.
 
-use arrow::array::timezone::Tz;
 use chrono::format::{Item, Parsed, parse_and_remainder};
-use chrono::{Datelike, NaiveDate, NaiveTime, Offset, TimeZone, Timelike};
+use chrono::{Datelike, NaiveDate, Timelike};
+use ex_arrow_scan::types::Zone;
 
 pub const NANOS_PER_SECOND: u32 = 1_000_000_000;
 const EPOCH_FROM_COMMON_ERA: i32 = 719_163;
@@ -94,18 +94,15 @@ impl Moment {
         (self.clock.unwrap_or_default() == Clock::default() && self.offset.unwrap_or(0) == 0).then(|| self.days())
     }
 
-    /// Units since 1970. A time without an offset is local to `zone`, and must occur there once.
+    /// Units since 1970. A time without an offset is local to `zone`.
     #[inline(always)]
-    pub fn count(self, unit: u32, zone: Option<&Tz>) -> Option<i64> {
-        let clock = self.clock.unwrap_or_default();
+    pub fn count(self, unit: u32, zone: Option<&Zone>) -> Option<i64> {
+        let (clock, midnight) = (self.clock.unwrap_or_default(), self.days() * 86_400);
         let offset = match (self.offset, zone) {
-            (None, Some(zone)) => {
-                let local = self.date.and_time(NaiveTime::from_num_seconds_from_midnight_opt(clock.seconds, 0)?);
-                zone.offset_from_local_datetime(&local).single()?.fix().local_minus_utc()
-            }
-            (offset, _) => offset.unwrap_or(0),
+            (None, Some(zone)) => zone.offset_of_local(midnight + i64::from(clock.seconds)),
+            (offset, _) => offset.unwrap_or(0).into(),
         };
-        clock.count(self.days() * 86_400 - i64::from(offset), unit)
+        clock.count(midnight - offset, unit)
     }
 }
 

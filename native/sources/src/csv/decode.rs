@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use arrow::datatypes::{Field, FieldRef};
 use ex_arrow_scan::format::{Adapter, BATCH_ROWS, FileScan};
+use ex_arrow_scan::types::{match_names, names_of};
 use ex_arrow_scan::{Error, Result, bail, invalid};
 
-use super::head::{Head, explain};
+use super::dialect::Dialect;
+use super::fault::explain;
+use super::head::Head;
 use super::records::{Cell, Quoting, Records};
 use crate::cell::{Column, Spelling, excerpt, misfit};
 use crate::ndjson::Nested;
@@ -27,31 +30,33 @@ pub struct CsvDecoder {
 impl CsvDecoder {
     pub fn new(scan: &FileScan, head: Head, options: Arc<Options>) -> Result<Self> {
         let request = &scan.request;
-        let is_known = |name: &String| request.dataset.schema.fields().find(name).is_some();
-        let width = head.named + head.names[head.named..].iter().rposition(is_known).map_or(0, |last| last + 1);
-        let field = |name: &String| {
-            Field::new(
-                name,
-                request.place(name).map_or(DataType::Null, |place| request.columns.field(place).data_type().clone()),
-                true,
-            )
-        };
-        let schema = Schema::new(head.names[..width].iter().map(field).collect::<Vec<_>>());
+        let dataset = &request.dataset;
+        let names: Vec<&str> = head.names.iter().map(String::as_str).collect();
+        let known = match_names(&names, &names_of(dataset.schema.fields()));
+        let last_known = known[head.named..].iter().rposition(Option::is_some).filter(|_| !head.is_wider_than_header);
+        let width = head.named + last_known.map_or(0, |last| last + 1);
         // Otherwise a file with another delimiter, or without a header, would be rows of nil.
-        if width > 0 && !head.names.iter().any(is_known) {
+        if width > 0 && known.iter().all(Option::is_none) {
             bail!(
                 "schema mismatch: the header starts with {:?} and names no column of the dataset; check the :header and :delimiter options, or open it with schema: :union",
                 excerpt(&head.names[0])
             );
         }
-        let adapter = Adapter::new(scan, &schema)?;
-        let needed = adapter.file_columns().into_iter().map(|index| (index, schema.fields()[index].clone())).collect();
-        let spare = if request.all_columns && options.is_inferred() { width..head.names.len() } else { 0..0 };
+        let first_width = dataset.schema.fields().len() + dataset.stored_keys.len() - dataset.partitions.num_columns();
+        if options.has_header == Some(false) && dataset.inferred && width > 0 && width != first_width {
+            bail!(
+                "schema mismatch: the file has {width} columns and the first file has {first_width}, and without a header they cannot be matched; to match them from the left, open the dataset with schema: :union"
+            );
+        }
+        let adapter = Adapter::untyped(scan, &names[..width])?;
+        let needed = adapter.file_fields();
+        let is_checked = head.is_wider_than_header || (request.all_columns && options.is_inferred());
+        let spare = if is_checked { width..head.names.len() } else { 0..0 };
         Ok(Self { head, options, adapter, needed, spare })
     }
 
     fn misfit(&self, block: &Block, text: &str, cell: Cell, field: &Field) -> Error {
-        let shown = format!("{:?}", excerpt(&cell.value(text)));
+        let shown = format!("{:?}", excerpt(&cell.value(text, &self.head.dialect)));
         let other_options = match field.data_type() {
             numeric if numeric.is_numeric() => ":nulls or :decimal",
             temporal if temporal.is_temporal() => ":nulls or :date_format",
@@ -71,7 +76,7 @@ impl Decoder for CsvDecoder {
     }
 
     fn decode(&self, block: &Block) -> Result<(RecordBatch, usize)> {
-        let (text, width, spelling) = (block.text()?, self.head.names.len(), &self.options.spelling);
+        let (text, width) = (block.text()?, self.head.names.len());
         let mut builders =
             self.needed.iter().map(|(_, field)| Builder::new(field, &self.options)).collect::<Result<Vec<_>>>()?;
         let (mut records, mut cells, mut rows) = (Records::new(&block.bytes, self.head.dialect), Vec::new(), 0);
@@ -79,7 +84,7 @@ impl Decoder for CsvDecoder {
             records.next_group(width, &mut cells).map_err(|fault| explain(&fault, block, width, self.head.dialect))?;
             for (builder, (index, field)) in builders.iter_mut().zip(&self.needed) {
                 builder
-                    .extend(text, &cells, *index, width, spelling)
+                    .extend(text, &cells, *index, width, &self.head.dialect)
                     .map_err(|cell| self.misfit(block, text, cell, field))?;
                 if let (0, Builder::Flat(column)) = (rows, builder) {
                     column.grow(
@@ -106,16 +111,17 @@ impl Decoder for CsvDecoder {
 pub enum Builder<'a> {
     Flat(Box<Column<'a>>),
     /// Lists, structs and maps are written as JSON.
-    Json(Box<Nested<'a>>),
+    Json(Box<Nested<'a>>, &'a Spelling),
 }
 
 impl<'a> Builder<'a> {
     pub fn new(field: &Field, options: &'a Options) -> Result<Self> {
         let (data_type, is_guessed) = (field.data_type(), options.is_guessed(field.name()));
         let builder = if data_type.is_nested() {
-            Nested::new(data_type).map(|nested| Self::Json(Box::new(nested)))
+            Nested::new(data_type).map(|nested| Self::Json(Box::new(nested), &options.spelling))
         } else {
-            Column::new(data_type, &options.spelling, is_guessed).map(|column| Self::Flat(Box::new(column)))
+            Column::new(data_type, options.spelling_of(field.name()), is_guessed)
+                .map(|column| Self::Flat(Box::new(column)))
         };
         builder.map_err(|error| invalid!("column {:?}: {error}", field.name()))
     }
@@ -127,25 +133,26 @@ impl<'a> Builder<'a> {
         cells: &[Cell],
         index: usize,
         width: usize,
-        spelling: &Spelling,
+        dialect: &Dialect,
     ) -> Result<(), Cell> {
         let cells = cells.chunks_exact(width).map(|record| record[index]);
         match self {
             Self::Flat(column) => {
+                let spelling = column.spelling();
                 for cell in cells {
                     let value = cell.raw(text);
                     if (value.is_empty() && cell.quoting == Quoting::Bare) || spelling.is_listed_null(value) {
                         column.push_nil();
                     } else if cell.quoting == Quoting::Escaped {
-                        column.push(&cell.value(text)).then_some(()).ok_or(cell)?;
+                        column.push(&cell.value(text, dialect)).then_some(()).ok_or(cell)?;
                     } else if !column.push(value) {
                         spelling.is_missing(value).then(|| column.push_nil()).ok_or(cell)?;
                     }
                 }
             }
-            Self::Json(nested) => {
+            Self::Json(nested, spelling) => {
                 for cell in cells {
-                    let value = cell.value(text);
+                    let value = cell.value(text, dialect);
                     nested.push(if spelling.is_missing(&value) { "null" } else { &value }).then_some(()).ok_or(cell)?;
                 }
             }
@@ -156,7 +163,7 @@ impl<'a> Builder<'a> {
     fn finish(self) -> Result<ArrayRef> {
         match self {
             Self::Flat(column) => column.finish(),
-            Self::Json(nested) => nested.finish(),
+            Self::Json(nested, _) => nested.finish(),
         }
     }
 }

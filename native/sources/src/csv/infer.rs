@@ -1,88 +1,89 @@
-//! The types of CSV columns, from their values.
+//! The types of a dataset's columns, and how their values are written, from the files' evidence.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use ex_arrow_scan::storage::File;
 use ex_arrow_scan::{Result, bail, invalid};
 
-use super::head::{Head, explain};
-use super::records::{Quoting, Records};
-use crate::cell::Evidence;
+use super::inspect::{Faults, Inspected, inspect_rows, read_head};
+use crate::cell::{Agreed, Evidence};
+use crate::findings::Findings;
 use crate::options::Options;
-use crate::text::{Block, Blocks, inspect_text};
+use crate::text::places_among;
 
-#[derive(Clone, Default)]
-struct Seen {
-    evidence: Evidence,
-    has_bare: bool,
-    has_optional_quotes: bool,
-    has_any_text: bool,
-}
+/// A word above fewer values than this is no sign of a row of units.
+const LEAST_VALUES_UNDER_UNIT: u64 = 2;
 
 /// The columns of one file or of several.
 #[derive(Default)]
 pub struct Survey {
     columns: Vec<(String, Evidence)>,
-    places: HashMap<String, usize>,
     has_semicolons: bool,
 }
 
+/// Surveys with the options as they are, and again where that shows how the text must be read.
+pub fn survey_and_findings(
+    options: &Options,
+    survey: &dyn Fn(&Options, &Faults) -> Result<Survey>,
+) -> Result<(Survey, Findings)> {
+    let (mut findings, faults) = (Findings::default(), Faults::default());
+    let mut found = survey(options, &faults);
+    if options.escape.is_none() && faults.beside_backslash.load(Relaxed) {
+        let (escaped, faults) = (Findings { has_backslashes: true, ..Findings::default() }, Faults::default());
+        let again = survey(&options.assuming(&escaped), &faults);
+        if again.is_ok() && !faults.any.load(Relaxed) {
+            (found, findings) = (again, escaped);
+        }
+    }
+    let mut found = found?;
+    found.add_readings(options, &mut findings);
+    if !findings.readings.is_empty() {
+        found = survey(&options.assuming(&findings), &Faults::default())?;
+    }
+    for (name, _) in found.columns.iter().filter(|(_, evidence)| evidence.floors_nanos()) {
+        findings.reading_mut(name).floors_nanos = true;
+    }
+    Ok((found, findings))
+}
+
+pub fn inspect_file(file: &File, allowance: u64, options: &Options, faults: &Faults) -> Result<Inspected> {
+    let (head, blocks) = read_head(file, options, faults)?;
+    inspect_rows(&head, blocks, allowance, options, faults)
+}
+
 impl Survey {
-    pub fn of_file(file: &File, allowance: u64, options: &Options) -> Result<Self> {
-        let mut blocks = Blocks::open(file, options.encoding)?;
-        let head = Head::read(&mut blocks, options)?;
-        Self::of_rows(&head, blocks, allowance, options)
-    }
-
-    fn of_rows(head: &Head, blocks: Blocks, allowance: u64, options: &Options) -> Result<Self> {
-        let mut all = vec![Seen::default(); head.names.len()];
-        inspect_text(
-            blocks,
-            allowance,
-            &|bytes| head.dialect.boundary(bytes),
-            &|block| inspect(block, head, options),
-            &mut |block: Vec<Seen>| {
-                for (all, seen) in all.iter_mut().zip(block) {
-                    all.evidence.merge(&seen.evidence);
-                    all.has_bare |= seen.has_bare;
-                    all.has_optional_quotes |= seen.has_optional_quotes;
-                    all.has_any_text |= seen.has_any_text;
-                }
-                Ok(())
-            },
-        )?;
-        // Quotes that are not needed mark text, unless the file has them everywhere.
-        let quotes_all = head.may_quote_all && !all.iter().any(|seen| seen.has_bare);
-        let quotes_all_text = !head.may_quote_all && all.iter().any(|seen| seen.has_optional_quotes);
-        let width = all.iter().rposition(|seen| seen.has_any_text).map_or(0, |last| last + 1).max(head.named);
-        let column = |(name, mut seen): (&String, Seen)| {
-            if seen.has_any_text && !seen.has_bare && !quotes_all && (seen.has_optional_quotes || quotes_all_text) {
-                seen.evidence.see_text();
-            }
-            (name.clone(), seen.evidence)
-        };
-        let columns = head.names.iter().zip(all).take(width).map(column).collect();
-        Ok(Self { columns, places: HashMap::new(), has_semicolons: head.dialect.delimiter == b';' })
-    }
-
     /// Columns are matched by name. Only the first file adds any, unless `adds_columns`.
-    pub fn merge(&mut self, file: Self, adds_columns: bool) {
+    pub fn merge(&mut self, file: Inspected, adds_columns: bool) {
         let adds_columns = adds_columns || self.columns.is_empty();
-        self.has_semicolons |= file.has_semicolons;
-        for (name, evidence) in file.columns {
-            if let Some(place) = self.places.get(&name) {
-                self.columns[*place].1.merge(&evidence);
-            } else if adds_columns {
-                self.places.insert(name.clone(), self.columns.len());
-                self.columns.push((name, evidence));
+        self.has_semicolons |= file.delimiter == b';';
+        let places = places_among(&file.columns, &self.columns);
+        for ((name, evidence), place) in file.columns.into_iter().zip(places) {
+            match place {
+                Some(place) => self.columns[place].1.merge(&evidence),
+                None if adds_columns => self.columns.push((name, evidence)),
+                None => {}
             }
         }
     }
 
     fn shows_mark(&self, mark: u8) -> bool {
         self.columns.iter().any(|(_, evidence)| evidence.decimal_mark() == Some(mark))
+    }
+
+    /// Gives a decimal mark or a date pattern to each column that needs one, where only one fits.
+    fn add_readings(&self, options: &Options, findings: &mut Findings) {
+        let is_open = |(name, _): &&(String, Evidence)| options.declared_type(name) != Some(DataType::Utf8View);
+        let columns = self.columns.iter().filter(is_open);
+        let agreed = Agreed::of(columns.clone().map(|(_, evidence)| evidence));
+        for (name, evidence) in columns {
+            if let Some(mark) = evidence.only_mark(&agreed).filter(|_| options.spelling.decimal.is_none()) {
+                findings.reading_mut(name).decimal = Some(mark);
+            } else if let Some(pattern) = evidence.only_pattern(&agreed).filter(|_| options.spelling.dates.is_empty()) {
+                findings.reading_mut(name).pattern = Some(pattern);
+            }
+        }
     }
 
     /// Refuses a column that would be misread, or read as text for want of an option.
@@ -93,12 +94,20 @@ impl Survey {
                 if options.skip.is_some() { " below the lines of the :skip option" } else { "" }
             );
         }
-        let doubts_points = self.has_semicolons && options.spelling.decimal.is_none() && !self.shows_mark(b'.');
+        let has_commas = self.columns.iter().any(|(name, _)| options.spelling_of(name).decimal == Some(b','));
+        let doubts_points = (self.has_semicolons || has_commas) && !self.shows_mark(b'.');
         let field = |(name, evidence): &(String, Evidence)| {
             if let Some(declared) = options.declared_type(name) {
                 return Ok(Field::new(name, declared, true));
             }
-            let doubt = evidence.doubtful_point().filter(|_| doubts_points).map(|example| {
+            match evidence.lone_stand_in() {
+                Some(word) if word.is_unit && evidence.values < LEAST_VALUES_UNDER_UNIT => {
+                    return Ok(Field::new(name, DataType::Utf8View, true));
+                }
+                Some(stand_in) => return Err(stand_in.refuse(name, name, &evidence.data_type())),
+                None => {}
+            }
+            let doubt = evidence.doubtful_point().filter(|_| doubts_points && options.spelling_of(name).decimal.is_none()).map(|example| {
                 format!("numbers such as {example:?}, where the point may separate thousands; name the decimal separator with the :decimal option, as in decimal: \".\" or decimal: \",\"")
             });
             match doubt.or_else(|| evidence.advice()) {
@@ -114,41 +123,18 @@ impl Survey {
     }
 }
 
-fn inspect(block: &Block, head: &Head, options: &Options) -> Result<Vec<Seen>> {
-    let (text, width, spelling) = (block.text()?, head.names.len(), &options.spelling);
-    let mut columns = vec![Seen::default(); width];
-    let (mut records, mut cells, mut scratch) = (Records::new(&block.bytes, head.dialect), Vec::new(), Vec::new());
-    while !records.is_finished() {
-        records.next_group(width, &mut cells).map_err(|fault| explain(&fault, block, width, head.dialect))?;
-        for (index, seen) in columns.iter_mut().enumerate() {
-            for cell in cells.iter().skip(index).step_by(width).filter(|cell| cell.start < cell.end) {
-                let value = cell.raw(text);
-                seen.has_any_text = true;
-                seen.has_optional_quotes |= cell.quoting == Quoting::Optional;
-                if !spelling.is_missing(value) {
-                    seen.has_bare |= cell.quoting == Quoting::Bare;
-                    if !seen.evidence.is_text() {
-                        seen.evidence.see(value, spelling, &mut scratch);
-                    }
-                }
-            }
-        }
-    }
-    Ok(columns)
-}
-
 /// Whether the file has semicolons between its fields and starts with numbers such as `1,5`, which
-/// have one reading, and with none such as `1.5`.
+/// have one reading, and with none such as `1.5`. It then has decimal commas in every column.
 pub fn has_decimal_commas(file: &File, options: &Options) -> Result<bool> {
     if options.spelling.decimal.is_some() {
         return Ok(false);
     }
-    let mut blocks = Blocks::open(file, options.encoding)?;
-    let head = Head::read(&mut blocks, options)?;
+    let (faults, mut survey) = (Faults::default(), Survey::default());
+    let (head, blocks) = read_head(file, options, &faults)?;
     if head.dialect.delimiter != b';' {
         return Ok(false);
     }
-    let mut survey = Survey::of_rows(&head, blocks, 256 << 10, options)?;
+    survey.merge(inspect_rows(&head, blocks, 256 << 10, options, &faults)?, true);
     survey.columns.retain(|(name, _)| options.declared_type(name).is_none_or(|declared| declared.is_numeric()));
     Ok(survey.shows_mark(b',') && !survey.shows_mark(b'.'))
 }

@@ -1,8 +1,11 @@
 //! Delimited text. The dataset's schema fixes the types; each file has its own header and delimiter.
 
 mod decode;
+mod dialect;
+mod fault;
 mod head;
 mod infer;
+mod inspect;
 mod preview;
 mod records;
 
@@ -10,14 +13,16 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use decode::{Builder, CsvDecoder};
+pub use dialect::Comment;
 use ex_arrow_scan::Result;
 use ex_arrow_scan::dataset::Fragment;
 use ex_arrow_scan::format::{FileScan, Format};
 use ex_arrow_scan::storage::File;
 use ex_arrow_scan::work::Work;
 use head::Head;
-use infer::Survey;
 pub use infer::has_decimal_commas;
+use infer::{Survey, inspect_file, survey_and_findings};
+use inspect::Faults;
 
 use crate::options::Options;
 use crate::text::{Blocks, Open, SAMPLE_BYTES, Split, inspect_files};
@@ -34,24 +39,23 @@ impl Format for Csv {
     }
 
     fn schema(&self, file: &File) -> Result<SchemaRef> {
-        Survey::of_file(file, SAMPLE_BYTES, &self.0)?.schema(&self.0)
+        let mut survey = Survey::default();
+        survey.merge(inspect_file(file, SAMPLE_BYTES, &self.0, &Faults::default())?, true);
+        survey.schema(&self.0)
     }
 
     fn dataset_schema(&self, root: &str, fragments: &[Fragment], open: Open, union: bool) -> Result<SchemaRef> {
         self.0.types.iter().try_for_each(|field| Builder::new(field, &self.0).map(drop))?;
-        let mut survey = Survey::default();
-        inspect_files(
-            root,
-            fragments,
-            open,
-            union,
-            &|file, allowance| Survey::of_file(file, allowance, &self.0),
-            &mut |file| {
+        let (survey, findings) = survey_and_findings(&self.0, &|options, faults| {
+            let mut survey = Survey::default();
+            let inspect = |file: &File, allowance: u64| inspect_file(file, allowance, options, faults);
+            inspect_files(root, fragments, open, union, &inspect, &mut |file| {
                 survey.merge(file, union);
                 Ok(())
-            },
-        )?;
-        self.0.note_inference();
+            })?;
+            Ok(survey)
+        })?;
+        self.0.settle(findings);
         survey.schema(&self.0).map_err(|error| error.in_file(if let [only] = fragments { &only.path } else { root }))
     }
 

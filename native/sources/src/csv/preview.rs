@@ -1,10 +1,13 @@
 //! The first records of a file, and the delimiter that makes a table of them.
 
-use super::records::{Cell, Dialect, Fault, Quoting, Records};
-use crate::cell::number;
-use crate::cell::time::Moment;
+use super::dialect::Dialect;
+use super::records::{Cell, Fault, Quoting, Records};
+use crate::cell::{self, Spelling};
 
 const ROWS: usize = 64;
+
+/// The numbers that are taken for years where they head a column.
+const YEARS: std::ops::RangeInclusive<u32> = 1700..=2200;
 
 /// Later ones win a tie: a comma is the likeliest to be part of a value.
 pub const DELIMITERS: [u8; 4] = [b',', b'|', b';', b'\t'];
@@ -24,12 +27,12 @@ pub struct Preview<'a> {
 }
 
 impl<'a> Preview<'a> {
-    pub fn new(bytes: &'a [u8], is_all: bool, delimiter: u8) -> Self {
-        let tight = Self::of_dialect(bytes, is_all, Dialect { delimiter, is_padded: false });
+    pub fn new(bytes: &'a [u8], is_all: bool, dialect: Dialect) -> Self {
+        let tight = Self::of_dialect(bytes, is_all, dialect);
         let is_spaced = |cell: &Cell| cell.quoting == Quoting::Bare && tight.bytes_of(*cell).starts_with(b" ");
         let is_padded =
             tight.rows.first().is_some_and(|row| row.cells.len() > 1 && row.cells[1..].iter().all(is_spaced));
-        if is_padded { Self::of_dialect(bytes, is_all, Dialect { delimiter, is_padded }) } else { tight }
+        if is_padded { Self::of_dialect(bytes, is_all, Dialect { is_padded, ..dialect }) } else { tight }
     }
 
     fn of_dialect(bytes: &'a [u8], is_all: bool, dialect: Dialect) -> Self {
@@ -47,6 +50,11 @@ impl<'a> Preview<'a> {
 
     pub fn bytes_of(&self, cell: Cell) -> &'a [u8] {
         &self.bytes[cell.start as usize..cell.end as usize]
+    }
+
+    /// Without outer spaces, and empty if it is not UTF-8.
+    pub fn text_of(&self, cell: Cell) -> &'a str {
+        std::str::from_utf8(self.bytes_of(cell).trim_ascii()).unwrap_or_default()
     }
 
     pub fn first_width(&self) -> usize {
@@ -72,9 +80,44 @@ impl<'a> Preview<'a> {
     }
 
     /// Whether a field is a number or a date, which names seldom are.
-    pub fn is_value(&self, cell: Cell) -> bool {
-        let bytes = self.bytes_of(cell).trim_ascii();
-        number::Digits::of(bytes).is_some() || std::str::from_utf8(bytes).is_ok_and(|text| Moment::iso(text).is_some())
+    fn is_value(&self, cell: Cell) -> bool {
+        cell::is_number(self.text_of(cell)) || cell::is_moment(self.text_of(cell), &Spelling::default())
+    }
+
+    /// Whether the first row is a row of data: it starts with a bare number or date, or has one above another.
+    /// Numbers that are years or count up are names. So is a quoted cell, unless `quotes_all`.
+    pub fn starts_with_data(&self, spelling: &Spelling, quotes_all: bool) -> bool {
+        let (first, below) = (&self.rows[0].cells, &self.rows[1..]);
+        let is_moment = |cell: Cell| cell::is_moment(self.text_of(cell), spelling);
+        let is_number = |cell: Cell| cell::is_number(self.text_of(cell));
+        let numbers = first.iter().filter(|cell| is_number(**cell));
+        let integers: Option<Vec<u32>> = numbers.map(|cell| self.text_of(*cell).parse().ok()).collect();
+        let are_names = integers.is_some_and(|integers| {
+            let counts_up = integers.len() > 1 && integers.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == 1);
+            counts_up || integers.iter().all(|integer| YEARS.contains(integer))
+        });
+        let is_data = |(index, cell): (usize, &Cell)| {
+            let mut column = below.iter().filter_map(|row| row.cells.get(index).copied());
+            match (is_moment(*cell), is_number(*cell)) {
+                _ if cell.quoting == Quoting::Optional && !quotes_all => false,
+                (true, _) | (_, true) if index == 0 && cell.quoting == Quoting::Bare => true,
+                (true, _) => column.any(is_moment),
+                (_, true) => !are_names && column.any(is_number),
+                _ => false,
+            }
+        };
+        first.iter().enumerate().any(is_data)
+    }
+
+    /// Whether `rows` have a bare field that a writer who quotes every string would have quoted.
+    pub fn has_bare_text(&self, rows: &[Row]) -> bool {
+        let is_text = |text: &str| {
+            !(["", "true", "false", "NaN", "inf", "-inf"].contains(&text)
+                || cell::number::Digits::of(text.as_bytes()).is_some()
+                || cell::time::Moment::iso(text).is_some()
+                || cell::time::clock(text.as_bytes()).is_some())
+        };
+        rows.iter().flat_map(|row| &row.cells).any(|cell| cell.quoting == Quoting::Bare && is_text(self.text_of(*cell)))
     }
 
     /// A later row that looks like the header, when the first looks like a title: it is narrower

@@ -5,19 +5,15 @@ use std::borrow::Cow;
 
 use arrow::buffer::ScalarBuffer;
 use ex_arrow_scan::node::simd::mask;
-use memchr::{memchr, memrchr2};
+use memchr::{memchr, memchr_iter, memrchr2};
+
+use super::dialect::Dialect;
+use crate::text::line_end;
 
 pub const MAX_COLUMNS: usize = 100_000;
 
 /// Fields are cut this many at a time, so that their text is still in the cache when it is converted.
 const GROUP_CELLS: usize = 2048;
-
-#[derive(Clone, Copy)]
-pub struct Dialect {
-    pub delimiter: u8,
-    /// Spaces after a delimiter are not part of the field.
-    pub is_padded: bool,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quoting {
@@ -26,7 +22,7 @@ pub enum Quoting {
     Optional,
     /// It holds a delimiter or a line break.
     Needed,
-    /// It holds doubled quotes.
+    /// It holds doubled quotes or escapes.
     Escaped,
 }
 
@@ -49,12 +45,8 @@ impl Cell {
         &text[self.start as usize..self.end as usize]
     }
 
-    pub fn value(self, text: &str) -> Cow<'_, str> {
-        if self.quoting == Quoting::Escaped {
-            self.raw(text).replace("\"\"", "\"").into()
-        } else {
-            self.raw(text).into()
-        }
+    pub fn value<'a>(self, text: &'a str, dialect: &Dialect) -> Cow<'a, str> {
+        if self.quoting == Quoting::Escaped { dialect.unescaped(self.raw(text)) } else { self.raw(text).into() }
     }
 }
 
@@ -62,8 +54,13 @@ impl Cell {
 pub enum Fault {
     Unclosed(usize),
     AfterQuote(usize),
+    /// The lines of a record are rows too, if its quotes are characters.
+    StrayQuotes(usize),
     TooWide(usize),
-    Width { at: usize, found: usize },
+    Width {
+        at: usize,
+        found: usize,
+    },
 }
 
 /// The positions of chosen bytes in order, and then the length of the text for ever.
@@ -93,29 +90,41 @@ impl Marks {
         self.bits &= self.bits - 1;
         at
     }
+
+    fn skip_to(&mut self, position: usize) {
+        self.index = position / 64;
+        self.bits = self.words.get(self.index).map_or(0, |word| word & (u64::MAX << (position % 64)));
+    }
 }
 
 impl Dialect {
-    /// A quote opens a field only at its start. Anywhere else it is a character, as in `5" disk`.
-    #[inline(always)]
-    fn opens(self, bytes: &[u8], quote: usize) -> bool {
-        let before = bytes[..quote].iter().rfind(|byte| !self.is_padded || **byte != b' ');
-        before.is_none_or(|byte| [self.delimiter, b'\n', b'\r'].contains(byte))
-    }
-
     /// The end of the last whole record in bytes that start with one.
     pub fn boundary(self, bytes: &[u8]) -> Option<usize> {
         // The line feed of a CRLF may be in the next block.
         let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
-        if memchr(b'"', bytes).is_none() {
-            return memrchr2(b'\n', b'\r', bytes).map(|at| at + 1);
+        let last_line_end = || memrchr2(b'\n', b'\r', bytes).map(|at| at + 1);
+        if memchr(self.quote, bytes).is_none() {
+            return last_line_end();
+        }
+        if self.escape.is_some() || self.comment.is_set() {
+            // Quotes cannot be followed by themselves here. A fault is left for the block's decoder.
+            let (mut records, mut cells) = (Records::new(&bytes[..last_line_end()?], self), Vec::new());
+            while !records.is_finished() {
+                cells.clear();
+                match records.next_record(&mut cells) {
+                    Ok(()) => {}
+                    Err(Fault::Unclosed(_)) => return Some(records.position).filter(|end| *end > 0),
+                    Err(_) => break,
+                }
+            }
+            return last_line_end();
         }
         self.last_break(bytes, bytes.len().saturating_sub(16 << 10)).or_else(|| self.last_break(bytes, 0))
     }
 
     /// Follows the quotes from the start, and looks for line breaks between them from `from` on.
     fn last_break(self, bytes: &[u8], from: usize) -> Option<usize> {
-        let mut quotes = Marks::new(bytes, |byte| byte == b'"');
+        let mut quotes = Marks::new(bytes, move |byte| byte == self.quote);
         let (mut outside, mut found) = (0, None);
         loop {
             let open = quotes.next();
@@ -126,7 +135,7 @@ impl Dialect {
                 found = memrchr2(b'\n', b'\r', &bytes[outside..open]).map(|at| outside + at + 1).or(found);
             }
             outside = quotes.next() + 1;
-            while bytes.get(outside) == Some(&b'"') {
+            while bytes.get(outside) == Some(&self.quote) {
                 quotes.next();
                 outside = quotes.next() + 1;
             }
@@ -143,14 +152,16 @@ pub struct Records<'a> {
     marks: Marks,
     /// Where the next record starts.
     pub position: usize,
+    /// A quoted field has held a delimiter or a line break since this was last cleared.
+    has_breaks: bool,
 }
 
 impl<'a> Records<'a> {
     pub fn new(bytes: &'a [u8], dialect: Dialect) -> Self {
-        let delimiter = dialect.delimiter;
+        let Dialect { delimiter, quote, .. } = dialect;
         let marks =
-            Marks::new(bytes, move |byte| (byte == delimiter) | (byte == b'\n') | (byte == b'\r') | (byte == b'"'));
-        Self { bytes, dialect, marks, position: 0 }
+            Marks::new(bytes, move |byte| (byte == delimiter) | (byte == b'\n') | (byte == b'\r') | (byte == quote));
+        Self { bytes, dialect, marks, position: 0, has_breaks: false }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -164,30 +175,68 @@ impl<'a> Records<'a> {
         while !self.is_finished() && cells.len() < GROUP_CELLS.max(width * 8) {
             let (at, before) = (self.position, cells.len());
             self.next_record(cells)?;
-            if cells.len() - before != width {
-                if !self.is_blank(&cells[before..]) {
-                    return Err(Fault::Width { at, found: cells.len() - before });
+            let record = &cells[before..];
+            if record.len() != width {
+                if !self.is_blank(record) {
+                    return Err(Fault::Width { at, found: record.len() });
                 }
                 cells.truncate(before);
+            } else if record[0].quoting == Quoting::Bare && self.may_be_empty(at) && width > 1 && self.is_blank(record)
+            {
+                cells.truncate(before);
+            } else if self.dialect.doubts_quotes
+                && std::mem::take(&mut self.has_breaks)
+                && self.is_several_rows(at, width)
+            {
+                return Err(Fault::StrayQuotes(at));
             }
         }
         Ok(())
     }
 
-    pub fn is_blank(&self, record: &[Cell]) -> bool {
-        matches!(record, [Cell { start, end, quoting: Quoting::Bare }] if self.bytes[*start as usize..*end as usize].trim_ascii().is_empty())
+    #[inline(always)]
+    fn may_be_empty(&self, record: usize) -> bool {
+        self.bytes[record] == self.dialect.delimiter || self.bytes[record] == b' '
     }
 
-    /// Appends the fields of one record.
+    /// Whether the record is a comment, a blank line, or an empty row of a spreadsheet.
+    pub fn is_blank(&self, record: &[Cell]) -> bool {
+        let is_empty = |cell: &Cell| {
+            cell.quoting == Quoting::Bare && self.bytes[cell.start as usize..cell.end as usize].trim_ascii().is_empty()
+        };
+        (record.len() <= 1 || !self.dialect.keeps_empty_rows) && record.iter().all(is_empty)
+    }
+
+    /// Whether the record that has just ended has several lines, each with the delimiters of a whole row.
+    fn is_several_rows(&self, start: usize, width: usize) -> bool {
+        let lines = self.bytes[start..self.position]
+            .split(|byte| matches!(byte, b'\n' | b'\r'))
+            .filter(|line| !line.is_empty());
+        let is_row = |line: &[u8]| memchr_iter(self.dialect.delimiter, line).count() + 1 == width;
+        lines.clone().count() > 1 && lines.clone().all(is_row)
+    }
+
+    #[cold]
+    fn skip_line(&mut self) {
+        let rest = &self.bytes[self.position..];
+        self.position += line_end(rest).unwrap_or(rest.len());
+        self.marks.skip_to(self.position);
+    }
+
+    /// Appends the fields of one record. A comment has none.
     #[inline(always)]
     pub fn next_record(&mut self, cells: &mut Vec<Cell>) -> Result<(), Fault> {
-        let (bytes, delimiter, first) = (self.bytes, self.dialect.delimiter, cells.len());
+        let (bytes, first, Dialect { delimiter, quote, .. }) = (self.bytes, cells.len(), self.dialect);
         let mut start = self.position;
+        if self.dialect.comment.is_set() && self.dialect.comment.starts(&bytes[start..]) {
+            self.skip_line();
+            return Ok(());
+        }
         loop {
             let mut end = self.marks.next();
             let mut cell = Cell::new(start, end, Quoting::Bare);
             let mut ending = bytes.get(end).copied().unwrap_or(b'\n');
-            if ending == b'"' {
+            if ending == quote {
                 (cell, end) = self.with_quote(start, end)?;
                 ending = bytes.get(end).copied().unwrap_or(b'\n');
             }
@@ -223,27 +272,34 @@ impl<'a> Records<'a> {
             return Ok((Cell::new(start, end, Quoting::Bare), end));
         }
         let (mut has_breaks, mut has_quotes) = (false, false);
+        let Dialect { quote, escape, .. } = self.dialect;
+        let is_escaped = |at: usize, escape: u8| {
+            bytes[open + 1..at].iter().rev().take_while(|byte| **byte == escape).count() % 2 == 1
+        };
         let close = loop {
             let at = self.marks.next();
             match bytes[at..] {
                 [] => return Err(Fault::Unclosed(open)),
-                [b'"', b'"', ..] => {
+                [byte, ..] if byte != quote => has_breaks = true,
+                _ if escape.is_some_and(|escape| is_escaped(at, escape)) => {}
+                [_, next, ..] if next == quote => {
                     has_quotes = true;
                     self.marks.next();
                 }
-                [b'"', ..] => break at,
-                _ => has_breaks = true,
+                _ => break at,
             }
         };
         let end = self.field_end();
         if bytes[close + 1..end].iter().any(|byte| *byte != b' ') {
             // `"Weird Al" Yankovic` was never quoted. With a delimiter inside, its extent is unknown.
-            return if has_breaks {
+            return if has_breaks || (self.dialect.doubts_backslashes && bytes[close - 1] == b'\\') {
                 Err(Fault::AfterQuote(open))
             } else {
                 Ok((Cell::new(start, end, Quoting::Bare), end))
             };
         }
+        has_quotes |= escape.is_some_and(|escape| memchr(escape, &bytes[open + 1..close]).is_some());
+        self.has_breaks |= has_breaks;
         let quoting = match (has_quotes, has_breaks) {
             (true, _) => Quoting::Escaped,
             (_, true) => Quoting::Needed,
@@ -256,7 +312,7 @@ impl<'a> Records<'a> {
     fn field_end(&mut self) -> usize {
         loop {
             let at = self.marks.next();
-            if self.bytes.get(at) != Some(&b'"') {
+            if self.bytes.get(at) != Some(&self.dialect.quote) {
                 return at;
             }
         }

@@ -60,13 +60,18 @@ impl Fault {
                 "line {line} lacks more than the limit of {MAX_NILS} values of its schema; give column {column:?} a map type or :utf8 with the :types option"
             ),
             Cause::Misfit(shown, data_type) => {
-                invalid!("line {line}, column {path:?}: {}", misfit(&excerpt(shown), column, data_type))
+                invalid!(
+                    "line {line}, column {path:?}: {}, or read it as nil with :nulls",
+                    misfit(&excerpt(shown), column, data_type)
+                )
             }
             Cause::UnknownKey => invalid!(
                 "schema mismatch: line {line} has a key {path:?} that the inspected lines lack; give the type of column {column:?} with the :types option, \
-                 name the :columns to read, or have every file inspected with schema: :union"
+                 name the :columns to read, or have every line inspected with schema: :union"
             ),
-            Cause::RepeatedKey => invalid!("line {line} has the key {path:?} twice"),
+            Cause::RepeatedKey => invalid!(
+                "schema mismatch: line {line} has the key {path:?} in two spellings; have every line inspected with schema: :union, which keeps them apart"
+            ),
         }
     }
 }

@@ -114,7 +114,7 @@ impl<'a> Lexer<'a> {
             (at, has_escapes) = (at + 2, true);
         }
         let value = if has_escapes {
-            let Ok(value) = serde_json::from_str::<String>(&self.text[start..=at]) else {
+            let Some(value) = unescaped(&self.text[start + 1..at]) else {
                 return self.expected("a string with valid escapes");
             };
             Cow::Owned(value)
@@ -181,7 +181,43 @@ impl<'a> Lexer<'a> {
         Ok(self.text[mark.0..self.position].trim_ascii_start())
     }
 
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
     pub fn end(&mut self) -> Outcome<()> {
         if self.peek().is_none() { Ok(()) } else { self.expected("the end of the line") }
     }
+}
+
+/// Half a surrogate pair, which JavaScript writes of a string that was cut, becomes U+FFFD.
+fn unescaped(mut rest: &str) -> Option<String> {
+    let mut value = String::with_capacity(rest.len());
+    let mut units = Vec::new();
+    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
+        value.push_str(&rest[..at]);
+        rest = &rest[at..];
+        while let Some(digits) = rest.strip_prefix("\\u") {
+            let (digits, after) = digits.split_at_checked(4).filter(|(digits, _)| !digits.starts_with('+'))?;
+            units.push(u16::from_str_radix(digits, 16).ok()?);
+            rest = after;
+        }
+        if !units.is_empty() {
+            value.extend(
+                char::decode_utf16(units.drain(..)).map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER)),
+            );
+            continue;
+        }
+        value.push(match rest.as_bytes().get(1)? {
+            b'n' => '\n',
+            b't' => '\t',
+            b'r' => '\r',
+            b'b' => '\u{8}',
+            b'f' => '\u{c}',
+            same @ (b'"' | b'\\' | b'/') => char::from(*same),
+            _ => return None,
+        });
+        rest = &rest[2..];
+    }
+    Some(value + rest)
 }

@@ -2,7 +2,9 @@
 
 mod fault;
 mod lexer;
+mod members;
 mod node;
+mod objects;
 mod shape;
 
 use std::sync::Arc;
@@ -12,17 +14,19 @@ use arrow::compute::is_null;
 use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use ex_arrow_scan::dataset::Fragment;
-use ex_arrow_scan::format::{Adapter, BATCH_ROWS, FileScan, Format};
+use ex_arrow_scan::format::{Adapter, BATCH_ROWS, FileScan, Format, may_be_renamed};
 use ex_arrow_scan::storage::File;
 use ex_arrow_scan::types::{conform, repeat};
 use ex_arrow_scan::work::Work;
 use ex_arrow_scan::{Result, bail, invalid};
-use fault::{Cause, MAX_KEYS, Outcome, too_many_keys};
-use lexer::{Lexer, Token};
+use fault::{MAX_KEYS, too_many_keys};
+use members::Members;
 pub use node::Nested;
-use node::{Members, Node};
-use shape::Shape;
+use node::Node;
+use objects::{boundary, each_object, with_last_of_repeats};
+use shape::{Line, Shape};
 
+use crate::findings::Findings;
 use crate::options::Options;
 use crate::text::{Block, Blocks, Decoder, Open, SAMPLE_BYTES, Split, inspect_files, inspect_text};
 
@@ -34,13 +38,18 @@ pub struct Ndjson(pub Arc<Options>);
 impl Ndjson {
     fn shape(&self, file: &File, allowance: u64) -> Result<Shape> {
         let inspect = |block: &Block| {
-            let (mut shape, mut keys) = (Shape::default(), 0);
-            each_object(block, &mut |lexer| shape.see_line(lexer, &self.0, &mut keys).map(|()| true))?;
+            let (mut shape, mut line) =
+                (Shape::default(), Line { options: &self.0, path: file.path(), block, offset: 0, keys: 0 });
+            each_object(block, &mut |lexer, offset| {
+                line.offset = offset;
+                shape.see_line(lexer, &mut line).map(|()| true)
+            })?;
             Ok(shape)
         };
         let mut all = Merged::default();
+        let inspect = |block: &Block| with_last_of_repeats(block, inspect);
         inspect_text(Blocks::open(file, self.0.encoding)?, allowance, &boundary, &inspect, &mut |shape| {
-            all.add(shape)
+            all.add(shape, Shape::merge)
         })?;
         Ok(all.shape)
     }
@@ -51,7 +60,7 @@ impl Ndjson {
             bail!("there is no object with a key; to read such files, name the columns with the :types option");
         }
         for column in &columns {
-            Node::new(column.data_type(), &self.0.spelling, false)
+            Node::new(column.data_type(), &self.0.spelling, false, false)
                 .map_err(|error| invalid!("column {:?}: {error}", column.name()))?;
         }
         Ok(Arc::new(Schema::new(columns)))
@@ -65,8 +74,8 @@ struct Merged {
 }
 
 impl Merged {
-    fn add(&mut self, shape: Shape) -> Result<()> {
-        self.shape.merge(shape, &mut self.keys);
+    fn add(&mut self, shape: Shape, merge: fn(&mut Shape, Shape, &mut usize)) -> Result<()> {
+        merge(&mut self.shape, shape, &mut self.keys);
         if self.keys > MAX_KEYS { Err(too_many_keys()) } else { Ok(()) }
     }
 }
@@ -85,11 +94,21 @@ impl Format for Ndjson {
     }
 
     fn dataset_schema(&self, root: &str, fragments: &[Fragment], open: Open, union: bool) -> Result<SchemaRef> {
-        let mut all = Merged::default();
-        inspect_files(root, fragments, open, union, &|file, allowance| self.shape(file, allowance), &mut |shape| {
-            all.add(shape)
+        let (mut all, mut findings, mut first_keys) = (Merged::default(), Findings::default(), None);
+        // A key may first come on any line, so a union has to see them all.
+        let inspect = |file: &File, allowance: u64| self.shape(file, if union { u64::MAX } else { allowance });
+        inspect_files(root, fragments, open, union, &inspect, &mut |shape| {
+            if first_keys.is_none() && !union {
+                first_keys = Some(shape.keys().count());
+                findings.constant_keys =
+                    shape.keys().filter(|(_, is_constant)| *is_constant).map(|(key, _)| key.clone()).collect();
+            }
+            all.add(shape, Shape::merge_file)
         })?;
-        self.0.note_inference();
+        findings.later_keys =
+            all.shape.keys().skip(first_keys.unwrap_or(usize::MAX)).map(|(key, _)| key.clone()).collect();
+        all.shape.check_values(&mut findings)?;
+        self.0.settle(findings);
         self.schema_of(&all.shape)
             .map_err(|error| error.in_file(if let [only] = fragments { &only.path } else { root }))
     }
@@ -130,6 +149,34 @@ impl JsonDecoder {
             Ok(zip(&is_null(&array)?, &Scalar::new(key), &array)?)
         }
     }
+
+    fn decode_without_repeats(&self, block: &Block) -> Result<(RecordBatch, usize)> {
+        let (request, options) = (&self.adapter.request, &*self.options);
+        let mut members = Vec::new();
+        for field in request.dataset.schema.fields() {
+            let (name, is_guessed) = (field.name(), options.is_guessed(field.name()));
+            let node = |_| {
+                let is_strict = is_guessed && field.data_type().is_nested() && request.needs_all_fields_of(name);
+                Node::new(field.data_type(), options.spelling_of(name), is_guessed, is_strict)
+            };
+            members.push((name.as_str(), request.place(name).map(node).transpose()?));
+        }
+        let (mut members, mut nils) =
+            (Members::new(members, request.all_columns && options.is_inferred()).in_any_spelling(), 0);
+        let length = each_object(block, &mut |lexer, _| {
+            members.push(lexer, &mut nils).map(|()| members.rows < BATCH_ROWS && nils < BATCH_NILS)
+        })?;
+        // The lines at the start of a file stand for its columns.
+        if let Some((missing, unknown)) =
+            options.findings().filter(|_| block.line == 1).and_then(|findings| members.renamed(findings))
+        {
+            return Err(may_be_renamed(missing, unknown));
+        }
+        let rows = members.rows;
+        let arrays =
+            members.finish()?.into_iter().zip(self.needed.fields()).map(|(array, field)| self.with_key(array, field));
+        Ok((self.adapter.finish(&arrays.collect::<Result<Vec<_>>>()?, rows)?, length))
+    }
 }
 
 impl Decoder for JsonDecoder {
@@ -138,46 +185,6 @@ impl Decoder for JsonDecoder {
     }
 
     fn decode(&self, block: &Block) -> Result<(RecordBatch, usize)> {
-        let (request, options) = (&self.adapter.request, &*self.options);
-        let mut members = Vec::new();
-        for field in request.dataset.schema.fields() {
-            let node = request
-                .place(field.name())
-                .map(|_| Node::new(field.data_type(), &options.spelling, options.is_guessed(field.name())));
-            members.push((field.name().as_str(), node.transpose()?));
-        }
-        let (mut members, mut nils) = (Members::new(members, request.all_columns && options.is_inferred()), 0);
-        let length = each_object(block, &mut |lexer| {
-            members.push(lexer, &mut nils).map(|()| members.rows < BATCH_ROWS && nils < BATCH_NILS)
-        })?;
-        let rows = members.rows;
-        let arrays =
-            members.finish()?.into_iter().zip(self.needed.fields()).map(|(array, field)| self.with_key(array, field));
-        Ok((self.adapter.finish(&arrays.collect::<Result<Vec<_>>>()?, rows)?, length))
+        with_last_of_repeats(block, |block| self.decode_without_repeats(block))
     }
-}
-
-fn boundary(bytes: &[u8]) -> Option<usize> {
-    memchr::memrchr2(b'\n', b'\r', bytes.strip_suffix(b"\r").unwrap_or(bytes)).map(|at| at + 1)
-}
-
-/// Opens the object of each line for `read`, until that gives false. Gives the bytes that were taken.
-fn each_object(block: &Block, read: &mut dyn FnMut(&mut Lexer) -> Outcome<bool>) -> Result<usize> {
-    let (text, mut start) = (block.text()?, 0);
-    for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]) {
-        let mut lexer = Lexer::new(&text[start..end]);
-        if lexer.peek().is_some() {
-            let outcome = lexer.token().and_then(|token| {
-                if matches!(token, Token::Object) { read(&mut lexer) } else { Err(Cause::NotAnObject.into()) }
-            });
-            if !outcome
-                .and_then(|wants_more| lexer.end().map(|()| wants_more))
-                .map_err(|fault| fault.on_line(block.line_at(start)))?
-            {
-                return Ok(end);
-            }
-        }
-        start = end + 1;
-    }
-    Ok(text.len())
 }

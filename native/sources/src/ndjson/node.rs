@@ -1,6 +1,5 @@
 //! Builds columns of any type from JSON values.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, ListArray, MapArray, NullBufferBuilder, StructArray};
@@ -9,14 +8,16 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, FieldRef};
 use ex_arrow_scan::Result;
 
-use super::fault::{Cause, Fault, MAX_NILS, Outcome};
+use super::fault::{Cause, MAX_NILS, Outcome};
 use super::lexer::{Lexer, Token};
+use super::members::Members;
 use crate::cell::{Column, Spelling};
 
 /// `nils` in its methods counts the nil cells of the batch, which no text accounts for.
 pub struct Node<'a> {
     data_type: DataType,
     is_guessed: bool,
+    spelling: &'a Spelling,
     body: Body<'a>,
     valid: NullBufferBuilder,
     /// Where the items of each list or map end.
@@ -31,8 +32,9 @@ enum Body<'a> {
 }
 
 impl<'a> Node<'a> {
-    pub fn new(data_type: &DataType, spelling: &'a Spelling, is_guessed: bool) -> Result<Self> {
-        let child = |field: &FieldRef| Self::new(field.data_type(), spelling, is_guessed);
+    /// With `is_strict`, a key that a struct lacks is an error.
+    pub fn new(data_type: &DataType, spelling: &'a Spelling, is_guessed: bool, is_strict: bool) -> Result<Self> {
+        let child = |field: &FieldRef| Self::new(field.data_type(), spelling, is_guessed, is_strict);
         let body = match data_type {
             DataType::List(item) | DataType::FixedSizeList(item, _) => Body::List(item.clone(), Box::new(child(item)?)),
             DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
@@ -43,11 +45,18 @@ impl<'a> Node<'a> {
                     .iter()
                     .map(|field| Ok((field.name().as_str(), Some(child(field)?))))
                     .collect::<Result<_>>()?;
-                Body::Struct(Box::new(Members::new(members, is_guessed)))
+                Body::Struct(Box::new(Members::new(members, is_strict)))
             }
             flat => Body::Flat(Box::new(Column::new(flat, spelling, is_guessed)?)),
         };
-        Ok(Self { data_type: data_type.clone(), is_guessed, body, valid: NullBufferBuilder::new(0), offsets: vec![0] })
+        Ok(Self {
+            data_type: data_type.clone(),
+            is_guessed,
+            spelling,
+            body,
+            valid: NullBufferBuilder::new(0),
+            offsets: vec![0],
+        })
     }
 
     pub fn push(&mut self, lexer: &mut Lexer, nils: &mut usize) -> Outcome<()> {
@@ -57,12 +66,17 @@ impl<'a> Node<'a> {
                 self.push_nil(nils);
                 true
             }
+            (Token::String(text), _) if self.spelling.is_listed_null(&text) => {
+                self.push_nil(nils);
+                true
+            }
             (Token::Number(text) | Token::Boolean(text), Body::Flat(column)) => {
                 *column.data_type() != DataType::BinaryView && column.push(text)
             }
             (Token::String(text), Body::Flat(column)) => {
                 let is_guessed_otherwise = self.is_guessed && !column.is_text() && !column.data_type().is_temporal();
-                (!is_guessed_otherwise || matches!(&*text, "NaN" | "Infinity" | "-Infinity")) && column.push(&text)
+                ((!is_guessed_otherwise || matches!(&*text, "NaN" | "Infinity" | "-Infinity")) && column.push(&text))
+                    || self.spelling.is_missing(&text).then(|| column.push_nil()).is_some()
             }
             (_, Body::Flat(column)) => column.is_text() && column.push(lexer.value_at(mark)?),
             (Token::Array, Body::List(_, items)) => {
@@ -106,7 +120,7 @@ impl<'a> Node<'a> {
         self.valid.append_non_null();
     }
 
-    fn push_nil(&mut self, nils: &mut usize) {
+    pub fn push_nil(&mut self, nils: &mut usize) {
         *nils += 1;
         match &mut self.body {
             Body::Flat(column) => return column.push_nil(),
@@ -137,90 +151,13 @@ impl<'a> Node<'a> {
     }
 }
 
-struct Member<'a> {
-    name: String,
-    /// The key with its quotes and colon.
-    label: String,
-    /// Absent for a key that is known and not needed.
-    node: Option<Node<'a>>,
-    rows: usize,
-}
-
-/// The keys of a struct, or of the lines themselves.
-pub struct Members<'a> {
-    members: Vec<Member<'a>>,
-    places: HashMap<String, usize>,
-    /// A key that is not a member would be lost without the user's knowing.
-    is_strict: bool,
-    pub rows: usize,
-}
-
-impl<'a> Members<'a> {
-    pub fn new(members: Vec<(&str, Option<Node<'a>>)>, is_strict: bool) -> Self {
-        let places = members.iter().enumerate().map(|(place, (name, _))| ((*name).to_owned(), place)).collect();
-        let member = |(name, node): (&str, _)| Member {
-            name: name.to_owned(),
-            label: format!("{}:", serde_json::Value::from(name)),
-            node,
-            rows: 0,
-        };
-        Self { members: members.into_iter().map(member).collect(), places, is_strict, rows: 0 }
-    }
-
-    /// Reads the rest of an object that is open.
-    pub fn push(&mut self, lexer: &mut Lexer, nils: &mut usize) -> Outcome<()> {
-        // Keys nearly always come in one order, so the next is tried before any is looked up.
-        let mut place = 0;
-        while lexer.has_more(b'}')? {
-            if !self.members.get(place).is_some_and(|member| lexer.eats(&member.label)) {
-                let key = lexer.key()?;
-                match self.places.get(&*key) {
-                    Some(found) => place = *found,
-                    None if self.is_strict => {
-                        return Err(Fault::below(Cause::UnknownKey.into(), &key));
-                    }
-                    None => {
-                        lexer.skip_value()?;
-                        continue;
-                    }
-                }
-            }
-            let member = &mut self.members[place];
-            let outcome = match &mut member.node {
-                None => lexer.skip_value(),
-                Some(_) if member.rows > self.rows => Err(Cause::RepeatedKey.into()),
-                Some(node) => node.push(lexer, nils),
-            };
-            outcome.map_err(|fault| fault.below(&member.name))?;
-            member.rows = self.rows + 1;
-            place += 1;
-        }
-        self.end_row(nils);
-        Ok(())
-    }
-
-    fn end_row(&mut self, nils: &mut usize) {
-        self.rows += 1;
-        let rows = self.rows;
-        self.members
-            .iter_mut()
-            .filter(|member| member.rows < rows)
-            .filter_map(|member| member.node.as_mut())
-            .for_each(|node| node.push_nil(nils));
-    }
-
-    pub fn finish(self) -> Result<Vec<ArrayRef>> {
-        self.members.into_iter().filter_map(|member| member.node).map(Node::finish).collect()
-    }
-}
-
 /// A column of another format whose cells hold JSON.
 pub struct Nested<'a>(Node<'a>, usize);
 
 impl Nested<'_> {
     pub fn new(data_type: &DataType) -> Result<Self> {
-        static JSON: Spelling = Spelling { decimal: None, nulls: None, dates: Vec::new() };
-        Ok(Self(Node::new(data_type, &JSON, false)?, 0))
+        static JSON: Spelling = Spelling { decimal: None, nulls: None, dates: Vec::new(), floors_nanos: false };
+        Ok(Self(Node::new(data_type, &JSON, false, false)?, 0))
     }
 
     /// False for text that does not fit, after which the column is of no use.

@@ -3,61 +3,109 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, Field};
+use ex_arrow_scan::Result;
 use ex_arrow_scan::types::{list_of, struct_of};
 
 use super::fault::{Cause, MAX_KEYS, Outcome};
 use super::lexer::{Lexer, Token};
 use crate::cell::Evidence;
+use crate::cell::missing::StandIn;
+use crate::findings::Findings;
 use crate::options::Options;
+use crate::text::{Block, places_among};
 
 #[derive(Default)]
 pub struct Shape {
     scalars: Evidence,
+    /// A string was taken for a missing value, which a list or an object cannot be.
+    has_words: bool,
     items: Option<Box<Shape>>,
-    is_object: bool,
+    /// How many objects were here, and in how many objects this was a member.
+    objects: u64,
+    occurrences: u64,
+    /// The number of the last of those objects.
+    last_object: u64,
     members: Vec<(String, Shape)>,
     places: HashMap<String, usize>,
 }
 
+enum Kind<'a> {
+    Scalar,
+    List(&'a Shape),
+    Struct,
+    Mixed,
+}
+
+/// The line that is being inspected.
+pub struct Line<'a> {
+    pub options: &'a Options,
+    pub path: &'a str,
+    pub block: &'a Block,
+    pub offset: usize,
+    /// The different keys so far, at all depths.
+    pub keys: usize,
+}
+
 impl Shape {
-    /// Sees the members of a line's object, which is open. `keys` counts the different keys at all depths.
-    pub fn see_line(&mut self, lexer: &mut Lexer, options: &Options, keys: &mut usize) -> Outcome<()> {
-        self.see_members(lexer, options, keys, true)
+    /// Sees the members of a line's object, which is open.
+    pub fn see_line(&mut self, lexer: &mut Lexer, line: &mut Line) -> Outcome<()> {
+        self.see_members(lexer, line, true)
     }
 
-    fn see_members(&mut self, lexer: &mut Lexer, options: &Options, keys: &mut usize, is_line: bool) -> Outcome<()> {
-        self.is_object = true;
+    fn see_members(&mut self, lexer: &mut Lexer, line: &mut Line, is_line: bool) -> Outcome<()> {
+        self.objects += 1;
+        let object = self.objects;
         while lexer.has_more(b'}')? {
             let key = lexer.key()?;
-            let member = self.member(&key, keys);
-            if is_line && options.types.find(&key).is_some() {
+            let member = self.member(&key, &mut line.keys);
+            if std::mem::replace(&mut member.last_object, object) == object {
+                return Err(Cause::RepeatedKey.into());
+            }
+            member.occurrences += 1;
+            if is_line && line.options.types.find(&key).is_some() {
                 lexer.skip_value()?;
             } else {
-                member.see(lexer, options, keys)?;
+                member.see(lexer, line)?;
             }
-            if *keys > MAX_KEYS {
+            if line.keys > MAX_KEYS {
                 return Err(Cause::TooManyKeys.into());
             }
         }
         Ok(())
     }
 
-    fn see(&mut self, lexer: &mut Lexer, options: &Options, keys: &mut usize) -> Outcome<()> {
+    fn see(&mut self, lexer: &mut Lexer, line: &mut Line) -> Outcome<()> {
         match lexer.token()? {
             Token::Null => {}
             Token::Boolean(_) => self.scalars.see_boolean(),
             Token::Number(text) => self.scalars.see_number(text),
             Token::String(_) if self.scalars.is_text() => {}
-            Token::String(text) => self.scalars.see_string(&text, &options.spelling),
+            Token::String(text) => self.see_string(&text, line),
             Token::Array => {
                 let items = self.items.get_or_insert_default();
                 while lexer.has_more(b']')? {
-                    items.see(lexer, options, keys)?;
+                    items.see(lexer, line)?;
                 }
             }
-            Token::Object => self.see_members(lexer, options, keys, false)?,
+            Token::Object => self.see_members(lexer, line, false)?,
         }
         Ok(())
+    }
+
+    fn see_string(&mut self, text: &str, line: &Line) {
+        let spelling = &line.options.spelling;
+        if spelling.is_listed_null(text) {
+            return;
+        }
+        if text.trim_ascii().is_empty() {
+            self.scalars.see_empty_string();
+        } else if !spelling.is_missing(text) {
+            if !spelling.is_stand_in(text) {
+                return self.scalars.see_string(text, spelling);
+            }
+            self.scalars.stand_in.get_or_insert_with(|| StandIn::new(text, false, line.path, line.block, line.offset));
+        }
+        self.has_words = true;
     }
 
     fn member(&mut self, key: &str, keys: &mut usize) -> &mut Self {
@@ -72,7 +120,9 @@ impl Shape {
 
     pub fn merge(&mut self, other: Self, keys: &mut usize) {
         self.scalars.merge(&other.scalars);
-        self.is_object |= other.is_object;
+        self.has_words |= other.has_words;
+        self.objects += other.objects;
+        self.occurrences += other.occurrences;
         if let Some(items) = other.items {
             self.items.get_or_insert_default().merge(*items, keys);
         }
@@ -81,15 +131,62 @@ impl Shape {
         }
     }
 
+    /// Like [`Self::merge`], for the lines of another file, whose keys may be spelled differently.
+    pub fn merge_file(&mut self, mut file: Self, keys: &mut usize) {
+        for (place, (key, _)) in places_among(&file.members, &self.members).into_iter().zip(&mut file.members) {
+            if let Some(place) = place {
+                key.clone_from(&self.members[place].0);
+            }
+        }
+        self.merge(file, keys);
+    }
+
+    /// The keys in order, each with whether every line has it.
+    pub fn keys(&self) -> impl Iterator<Item = (&String, bool)> {
+        self.members.iter().map(|(key, member)| (key, member.occurrences == self.objects))
+    }
+
+    /// Calls `visit` with the path and the evidence of each place in `self` that is not nested.
+    fn each_leaf(&self, path: &str, visit: &mut dyn FnMut(&str, &Evidence) -> Result<()>) -> Result<()> {
+        match self.kind() {
+            Kind::Scalar => visit(path, &self.scalars),
+            Kind::List(items) => items.each_leaf(path, visit),
+            Kind::Struct => {
+                self.members.iter().try_for_each(|(key, member)| member.each_leaf(&format!("{path}.{key}"), visit))
+            }
+            Kind::Mixed => Ok(()),
+        }
+    }
+
+    /// Refuses a sign among values, and notes the columns whose timestamps are floored.
+    pub fn check_values(&self, findings: &mut Findings) -> Result<()> {
+        self.members.iter().try_for_each(|(column, member)| {
+            member.each_leaf(column, &mut |path, evidence| {
+                if evidence.floors_nanos() {
+                    findings.reading_mut(column).floors_nanos = true;
+                }
+                evidence.lone_stand_in().map_or(Ok(()), |sign| Err(sign.refuse(column, path, &evidence.data_type())))
+            })
+        })
+    }
+
+    fn kind(&self) -> Kind<'_> {
+        match (self.scalars.has_values(), &self.items, self.objects > 0) {
+            (true, None, false) => Kind::Scalar,
+            _ if self.has_words => Kind::Mixed,
+            (false, Some(items), false) => Kind::List(items),
+            (false, None, true) if !self.members.is_empty() => Kind::Struct,
+            _ => Kind::Mixed,
+        }
+    }
+
     /// Values of different kinds are kept as text.
     fn data_type(&self) -> DataType {
-        match (self.scalars.has_values, &self.items, self.is_object) {
-            (true, None, false) => self.scalars.data_type(),
-            (false, Some(items), false) => list_of(items.data_type()),
-            (false, None, true) if !self.members.is_empty() => {
-                struct_of(self.members.iter().map(|(key, member)| (key.clone(), member.data_type())))
-            }
-            _ => DataType::Utf8View,
+        match self.kind() {
+            Kind::Scalar => self.scalars.data_type(),
+            Kind::List(items) => list_of(items.data_type()),
+            Kind::Struct => struct_of(self.members.iter().map(|(key, member)| (key.clone(), member.data_type()))),
+            Kind::Mixed => DataType::Utf8View,
         }
     }
 

@@ -36,8 +36,10 @@ pub struct Image {
     plain_strips: Option<(Vec<u64>, usize)>,
     chunk_lengths: Vec<u64>,
     pub axes: [Axis; 2],
-    /// One value of the sample type.
-    pub nodata: Option<ArrayRef>,
+    /// The samples that stand for nil, each one value of the sample type.
+    pub nodata: Vec<ArrayRef>,
+    /// The stored bytes have their lowest bit first.
+    is_reversed: bool,
 }
 
 impl Image {
@@ -51,6 +53,7 @@ impl Image {
             (first(Tag::SamplesPerPixel)?, first(Tag::BitsPerSample)?, first(Tag::PlanarConfiguration)? == 2);
         let sample_type = sample_type(first(Tag::SampleFormat)?, bits)?;
         let (compression, predictor) = (first(Tag::Compression)?, first(Tag::Predictor)?);
+        let is_reversed = first(Tag::FillOrder)? == 2;
         if ![1, 5, 8, 32773, 32946, 50000].contains(&compression) {
             bail!(
                 "TIFF compression {compression} is not supported, only Deflate, LZW, PackBits and Zstandard; convert the file with gdal_translate -co COMPRESS=DEFLATE"
@@ -79,7 +82,8 @@ impl Image {
             plain_strips,
             chunk_lengths,
             axes: axes(&mut decoder).map_err(explain)?,
-            nodata: nodata.map_or(Ok(None), |text| nodata_value(&text, &sample_type))?,
+            nodata: nodata.map_or(Ok(Vec::new()), |text| nodata_values(&text, &sample_type))?,
+            is_reversed,
             sample_type,
             idle_decoders: Mutex::new(vec![decoder]),
         };
@@ -145,6 +149,8 @@ impl Image {
         if self.chunk_lengths[index] == 0 {
             return Ok(false);
         }
+        // The decoder has read the directory, whose bytes are never reversed.
+        decoder.inner().is_reversed = self.is_reversed;
         let row_samples = self.chunk_width * self.samples_per_pixel();
         let row_bytes = (row_samples * self.bits).div_ceil(8);
         if let Some((offsets, _)) = &self.plain_strips {
@@ -202,20 +208,24 @@ fn sample_type(format: usize, bits: usize) -> Result<DataType> {
     })
 }
 
-/// Nothing for a value that no sample can have.
-fn nodata_value(text: &str, sample_type: &DataType) -> Result<Option<ArrayRef>> {
-    let spelling = Spelling::default();
-    let mut column = Column::new(sample_type, &spelling, false)?;
+/// None for a value that no sample can have.
+fn nodata_values(text: &str, sample_type: &DataType) -> Result<Vec<ArrayRef>> {
+    /// Programs print the largest float32 with as few as six digits. A value this close may mean it, or itself.
+    const NEAR_LARGEST: f64 = 2e-6;
     let text = text.trim_matches(['\0', ' ']).replace(',', ".");
-    let fits = match text.parse::<f64>() {
-        // Programs print the largest float32 with too few digits to give it back.
-        Ok(value) if *sample_type == DataType::Float32 && (value.abs() / f64::from(f32::MAX) - 1.0).abs() < 1e-6 => {
-            column.push_float(f64::from(f32::MAX).copysign(value))
+    let mut texts = vec![text.clone()];
+    if let Some(value) = text.parse::<f64>().ok().filter(|_| sample_type.is_floating()) {
+        texts = vec![format!("{value:?}")];
+        if *sample_type == DataType::Float32 && (value.abs() / f64::from(f32::MAX) - 1.0).abs() < NEAR_LARGEST {
+            texts.push(format!("{:?}", f64::from(f32::MAX).copysign(value)));
         }
-        Ok(value) if sample_type.is_floating() => column.push_float(value),
-        _ => column.push(&text),
+    }
+    let spelling = Spelling::default();
+    let value = |text: &String| {
+        let mut column = Column::new(sample_type, &spelling, false)?;
+        column.push(text).then(|| column.finish()).transpose()
     };
-    fits.then(|| column.finish()).transpose()
+    texts.iter().filter_map(|text| value(text).transpose()).collect()
 }
 
 fn explain(error: TiffError) -> Error {

@@ -84,7 +84,7 @@ impl RawBands {
     }
 
     pub fn reader(&self) -> RawReader {
-        RawReader { inner: self.file.reader(), position: 0, patches: self.patches.clone() }
+        RawReader { inner: self.file.reader(), position: 0, patches: self.patches.clone(), is_reversed: false }
     }
 }
 
@@ -92,6 +92,8 @@ pub struct RawReader {
     inner: Reader,
     position: u64,
     patches: Vec<(u64, u8)>,
+    /// Reverses the bits of each byte, as `FillOrder=2` asks and the decoder does not.
+    pub is_reversed: bool,
 }
 
 impl Read for RawReader {
@@ -101,6 +103,9 @@ impl Read for RawReader {
             if (self.position..self.position + count as u64).contains(&at) {
                 into[(at - self.position) as usize] = byte;
             }
+        }
+        if self.is_reversed {
+            into[..count].iter_mut().for_each(|byte| *byte = byte.reverse_bits());
         }
         self.position += count as u64;
         Ok(count)

@@ -63,7 +63,7 @@ impl Stripe {
             self.planes.push(plane);
         }
         let absent =
-            image.nodata.as_ref().map_or(vec![0; size], |nodata| nodata.to_data().buffers()[0][..size].to_vec());
+            image.nodata.first().map_or(vec![0; size], |nodata| nodata.to_data().buffers()[0][..size].to_vec());
         let (mut decoder, mut chunk, mut decoded_bytes) = (image.acquire()?, Vec::new(), 0);
         let (across, down) = (plan.chunk_columns.len(), self.rows.len().div_ceil(image.chunk_height));
         while decoded_bytes < BATCH_BYTES / 4
@@ -110,11 +110,12 @@ impl Stripe {
             .add_buffer(Buffer::from_slice_ref(samples))
             .build()?;
         let array = make_array(data.clone());
-        let Some(nodata) = &image.nodata else {
-            return Ok(array);
-        };
-        let is_data = compare(Comparison::Ne, &Value::rows(array), &Value::scalar(nodata.clone()))?;
-        Ok(make_array(data.into_builder().nulls(Some(NullBuffer::new(is_data.values().clone()))).build()?))
+        let mut nulls = None;
+        for nodata in &image.nodata {
+            let is_data = compare(Comparison::Ne, &Value::rows(array.clone()), &Value::scalar(nodata.clone()))?;
+            nulls = NullBuffer::union(nulls.as_ref(), Some(&NullBuffer::new(is_data.values().clone())));
+        }
+        Ok(make_array(data.into_builder().nulls(nulls).build()?))
     }
 }
 

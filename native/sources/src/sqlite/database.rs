@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use ex_arrow_scan::counters::Run;
 use ex_arrow_scan::storage::File;
+use ex_arrow_scan::storage::apart::{self, Access};
 use ex_arrow_scan::{Error, Result, bail, invalid};
 use rusqlite::types::Value;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row, Rows, Statement, ffi, params_from_iter};
@@ -17,13 +18,16 @@ pub struct Database {
     pub connection: Connection,
     /// The progress handler points at it, so it is dropped after the connection.
     _run: Arc<Run>,
+    _access: Access,
 }
 
 impl Database {
+    /// Must be called on the threads of [`apart`], and so must all that uses or drops the result.
     pub fn open(file: &File) -> Result<Self> {
         if file.is_remote() {
             bail!("SQLite reads only local files; copy the database to a local disk");
         }
+        let access = apart::access(file.path())?;
         let connection = Connection::open_with_flags(
             file.path(),
             OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX,
@@ -39,7 +43,7 @@ impl Database {
                 Arc::as_ptr(&run).cast_mut().cast(),
             )
         };
-        let database = Self { connection, _run: run };
+        let database = Self { connection, _run: run, _access: access };
         // One transaction, so that the rows are those of the schema that was read.
         database.connection.execute_batch("PRAGMA trusted_schema = OFF; BEGIN").map_err(explain)?;
         Ok(database)

@@ -6,10 +6,12 @@ mod table;
 
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use database::{Cursor, Database, explain, quoted};
 use ex_arrow_scan::format::{Adapter, BATCH_BYTES, BATCH_ROWS, FileScan, Format};
 use ex_arrow_scan::storage::File;
+use ex_arrow_scan::storage::apart::{self, Apart};
 use ex_arrow_scan::work::{Step, Work};
 use ex_arrow_scan::{Error, Result, invalid};
 use pushdown::Pushdown;
@@ -17,6 +19,7 @@ use rusqlite::types::ValueRef;
 use table::Table;
 
 use crate::cell::{Column, excerpt, misfit};
+use crate::findings::Findings;
 use crate::options::Options;
 
 /// What SQLite's page cache holds by default.
@@ -34,39 +37,89 @@ impl Format for Sqlite {
     }
 
     fn schema(&self, file: &File) -> Result<SchemaRef> {
-        let database = Database::open(file)?;
-        let fields = Table::find(&database, self.0.table.as_deref())?.fields(&database, &self.0)?;
+        let (file, options) = (file.clone(), self.0.clone());
+        let (fields, findings) = apart::run(move || {
+            let (database, mut findings) = (Database::open(&file)?, Findings::default());
+            let fields =
+                Table::find(&database, options.table.as_deref())?.fields(&database, &options, &mut findings)?;
+            Ok((fields, findings))
+        })?;
+        self.0.settle(findings);
         self.0.check_declared(&fields)?;
         fields.iter().try_for_each(|field| column(field, &self.0).map(drop))?;
         Ok(Arc::new(Schema::new(fields)))
     }
 
     fn scan(&self, scan: FileScan) -> Result<Box<dyn Work>> {
-        let request = &scan.request;
+        // The scan is only lent, so that it is not dropped on those threads.
+        let (lent, options) = (scan.clone(), self.0.clone());
+        let (adapter, reader) =
+            apart::run(move || Reader::open(&lent, options).map(|(adapter, reader)| (adapter, Apart::new(reader))))?;
+        let batch_rows =
+            scan.request.limit.map_or(BATCH_ROWS / 8, |limit| limit.clamp(1, BATCH_ROWS as u64 / 8) as usize);
+        Ok(Box::new(Read { reader, adapter, batch_rows }))
+    }
+}
+
+fn column<'a>(field: &Field, options: &'a Options) -> Result<Column<'a>> {
+    Column::new(field.data_type(), options.spelling_of(field.name()), false)
+        .map_err(|error| invalid!("column {:?}: {error}", field.name()))
+}
+
+struct Read {
+    /// Gone, with its connection, before the last rows are given.
+    reader: Apart<Reader>,
+    adapter: Adapter,
+    batch_rows: usize,
+}
+
+impl Work for Read {
+    fn step(&mut self) -> Result<Step> {
+        let most = self.batch_rows;
+        self.batch_rows = (most * 2).min(BATCH_ROWS);
+        let read = self.reader.with(move |held| {
+            let Some(mut reader) = held.take() else { return Ok(None) };
+            let (arrays, rows, may_have_more) = reader.read(most)?;
+            *held = may_have_more.then_some(reader);
+            Ok(Some((arrays, rows)))
+        })?;
+        read.map_or(Ok(Step::Done), |(arrays, rows)| Ok(Step::Rows(self.adapter.finish(&arrays, rows)?)))
+    }
+
+    fn held_bytes(&self) -> usize {
+        CONNECTION_BYTES
+    }
+
+    fn is_finished(&self) -> bool {
+        self.reader.is_gone()
+    }
+}
+
+struct Reader {
+    cursor: Cursor,
+    /// The needed columns with their places in the query's rows, which end with the rowid or NULL.
+    needed: Vec<(usize, FieldRef)>,
+    options: Arc<Options>,
+    table: String,
+}
+
+impl Reader {
+    fn open(scan: &FileScan, options: Arc<Options>) -> Result<(Adapter, Self)> {
         let database = Database::open(&scan.file)?;
-        let table = Table::find(&database, self.0.table.as_deref())?;
+        let table = Table::find(&database, options.table.as_deref())?;
         // Any cell may hold any type, so cells are checked and not columns.
-        let field = |name: &String| {
-            Field::new(
-                name,
-                request.place(name).map_or(DataType::Null, |place| request.columns.field(place).data_type().clone()),
-                true,
-            )
-        };
-        let schema = Schema::new(table.columns.iter().map(|column| field(&column.name)).collect::<Vec<_>>());
-        let adapter = Adapter::new(&scan, &schema)?;
-        let indices = adapter.file_columns();
+        let adapter =
+            Adapter::untyped(scan, &table.columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>())?;
+        let mut needed = adapter.file_fields();
         let (mut pushdown, from) = (Pushdown::new(&table), quoted(&table.name));
         let sql = match &table.order {
             Some(order) => {
                 let selected: String =
-                    indices.iter().map(|index| format!("{}, ", quoted(&table.columns[*index].name))).collect();
-                let conditions: String = request
-                    .conjuncts
-                    .iter()
-                    .filter_map(|conjunct| pushdown.condition(&conjunct.expr, true))
-                    .map(|sql| format!(" AND {sql}"))
-                    .collect();
+                    needed.iter().map(|(index, _)| format!("{}, ", quoted(&table.columns[*index].name))).collect();
+                let conditions =
+                    scan.request.conjuncts.iter().filter_map(|conjunct| pushdown.condition(&conjunct.expr, true));
+                let conditions: String = conditions.map(|sql| format!(" AND {sql}")).collect();
+                needed.iter_mut().enumerate().for_each(|(place, (index, _))| *index = place);
                 format!(
                     "SELECT {selected}{} FROM {from} WHERE 1{conditions} ORDER BY {order}",
                     table.rowid.unwrap_or("NULL")
@@ -74,45 +127,16 @@ impl Format for Sqlite {
             }
             None => format!("SELECT *, NULL FROM {from}"),
         };
-        let place = |(place, index): (usize, &usize)| {
-            (if table.order.is_some() { place } else { *index }, schema.fields()[*index].clone())
-        };
-        Ok(Box::new(Read {
-            cursor: Some(Cursor::new(database, &sql, &pushdown.parameters)?),
-            needed: indices.iter().enumerate().map(place).collect(),
-            adapter,
-            options: self.0.clone(),
-            table: table.name.clone(),
-            batch_rows: request.limit.map_or(BATCH_ROWS / 8, |limit| limit.clamp(1, BATCH_ROWS as u64 / 8) as usize),
-        }))
+        let cursor = Cursor::new(database, &sql, &pushdown.parameters)?;
+        Ok((adapter, Self { cursor, needed, options, table: table.name.clone() }))
     }
-}
 
-fn column<'a>(field: &Field, options: &'a Options) -> Result<Column<'a>> {
-    Column::new(field.data_type(), &options.spelling, false)
-        .map_err(|error| invalid!("column {:?}: {error}", field.name()))
-}
-
-struct Read {
-    /// Gone, with its connection, before the last rows are given.
-    cursor: Option<Cursor>,
-    /// The needed columns with their places in the query's rows, which end with the rowid or NULL.
-    needed: Vec<(usize, FieldRef)>,
-    adapter: Adapter,
-    options: Arc<Options>,
-    table: String,
-    batch_rows: usize,
-}
-
-impl Work for Read {
-    fn step(&mut self) -> Result<Step> {
-        let Some(mut cursor) = self.cursor.take() else {
-            return Ok(Step::Done);
-        };
+    /// Gives up to `most` rows, their number, and whether more may follow.
+    fn read(&mut self, most: usize) -> Result<(Vec<ArrayRef>, usize, bool)> {
         let mut columns =
             self.needed.iter().map(|(_, field)| column(field, &self.options)).collect::<Result<Vec<_>>>()?;
-        let (mut rows, mut bytes) = (0, 0);
-        while let Some(row) = cursor.next_row()? {
+        let (mut rows, mut bytes, mut is_full) = (0, 0, false);
+        while !is_full && let Some(row) = self.cursor.next_row()? {
             for (column, (place, field)) in columns.iter_mut().zip(&self.needed) {
                 let value = row.get_ref(*place).map_err(explain)?;
                 let (fits, length) = match value {
@@ -135,22 +159,9 @@ impl Work for Read {
                 bytes += 12 + length;
             }
             rows += 1;
-            if rows == self.batch_rows || bytes >= BATCH_BYTES {
-                self.cursor = Some(cursor);
-                break;
-            }
+            is_full = rows == most || bytes >= BATCH_BYTES;
         }
-        self.batch_rows = (self.batch_rows * 2).min(BATCH_ROWS);
-        let arrays = columns.into_iter().map(Column::finish).collect::<Result<Vec<_>>>()?;
-        Ok(Step::Rows(self.adapter.finish(&arrays, rows)?))
-    }
-
-    fn held_bytes(&self) -> usize {
-        CONNECTION_BYTES
-    }
-
-    fn is_finished(&self) -> bool {
-        self.cursor.is_none()
+        Ok((columns.into_iter().map(Column::finish).collect::<Result<_>>()?, rows, is_full))
     }
 }
 

@@ -17,6 +17,11 @@ use super::table::{Affinity, Table, TableColumn};
 const MAX_NODES: usize = 64;
 const MAX_PARAMETERS: usize = 20_000;
 
+/// A column's own collation would compare otherwise than we do, and may be one that only its application has.
+fn compared(column: &TableColumn) -> String {
+    format!("{} COLLATE BINARY", quoted(&column.name))
+}
+
 pub struct Pushdown<'a> {
     table: &'a Table,
     nodes: usize,
@@ -30,6 +35,9 @@ impl<'a> Pushdown<'a> {
 
     /// A condition for at least the rows where `expr` is `wanted`, and not nil.
     pub fn condition(&mut self, expr: &Bound, wanted: bool) -> Option<String> {
+        if !self.table.can_be_searched {
+            return None;
+        }
         self.nodes += 1;
         let bound = self.parameters.len();
         let sql = if self.nodes <= MAX_NODES { self.translate(expr, wanted) } else { None };
@@ -52,11 +60,11 @@ impl<'a> Pushdown<'a> {
                 }
             }
             (Op::IsNull, [column]) => {
-                Some(format!("{} IS {}NULL", quoted(&self.column(column)?.name), if wanted { "" } else { "NOT " }))
+                Some(format!("{} IS {}NULL", compared(self.column(column)?), if wanted { "" } else { "NOT " }))
             }
             (Op::Column(_), _) => Some(format!(
                 "{} <> {}",
-                quoted(&self.column(expr).filter(|column| column.affinity != Affinity::Text)?.name),
+                compared(self.column(expr).filter(|column| column.affinity != Affinity::Text)?),
                 u8::from(!wanted)
             )),
             (Op::Compare(comparison), [column, literal]) => {
@@ -84,8 +92,7 @@ impl<'a> Pushdown<'a> {
         if values.logical_null_count() > 0 || self.parameters.len() + values.len() > MAX_PARAMETERS {
             return None;
         }
-        let name = quoted(&column.name);
-        let (is_text, mut collation) = (column.affinity == Affinity::Text, "");
+        let (name, is_text) = (compared(column), column.affinity == Affinity::Text);
         let others = if column.is_rowid {
             String::new()
         } else {
@@ -93,7 +100,6 @@ impl<'a> Pushdown<'a> {
         };
         match &expr.data_type {
             DataType::Utf8View if is_text => {
-                collation = " COLLATE BINARY";
                 self.parameters
                     .extend(values.as_string_view().iter().flatten().map(|text| Value::Text(text.to_owned())));
             }
@@ -121,6 +127,6 @@ impl<'a> Pushdown<'a> {
             }
             _ => return None,
         }
-        Some(format!("({name}{collation} {operator} ({}){others})", vec!["?"; values.len()].join(", ")))
+        Some(format!("({name} {operator} ({}){others})", vec!["?"; values.len()].join(", ")))
     }
 }

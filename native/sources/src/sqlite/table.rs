@@ -6,6 +6,7 @@ use rusqlite::types::ValueRef;
 
 use super::database::{Database, explain, quoted};
 use crate::cell::Evidence;
+use crate::findings::Findings;
 use crate::options::Options;
 
 /// Columns whose declaration does not settle their type get it from this many rows.
@@ -66,7 +67,7 @@ impl TableColumn {
 
     fn inspected_type(&self, evidence: &Evidence) -> DataType {
         match self.declaration.as_str() {
-            _ if evidence.has_values => evidence.data_type(),
+            _ if evidence.has_values() => evidence.data_type(),
             "DATE" => DataType::Date32,
             "DATETIME" | "TIMESTAMP" => DataType::Timestamp(arrow::datatypes::TimeUnit::Microsecond, None),
             _ => DataType::Utf8View,
@@ -84,6 +85,8 @@ pub struct Table {
     pub order: Option<String>,
     /// Text is stored as UTF-8, and so is ordered as it is here.
     pub is_utf8: bool,
+    /// False if it is stored in the order of a collation that only its application has.
+    pub can_be_searched: bool,
 }
 
 impl Table {
@@ -102,6 +105,16 @@ impl Table {
                 None => bail!("the database has several tables; choose one of {names} with the :table option"),
             }
         };
+        let sql = "SELECT term.name, term.coll, term.desc FROM pragma_index_list(?) AS list, pragma_index_xinfo(list.name) AS term WHERE list.origin = 'pk' AND term.key ORDER BY term.seqno";
+        let key_index: Vec<(String, String, bool)> = database.collect(sql, &[name], |row| row.try_into())?;
+        // SQLite reads a table without rowids only if it has the key's collations. A plain scan never calls them.
+        let is_foreign = |collation: &&String| {
+            *lacks_rowid && !["BINARY", "NOCASE", "RTRIM"].contains(&collation.to_ascii_uppercase().as_str())
+        };
+        let foreign: Vec<&String> = key_index.iter().map(|(_, collation, _)| collation).filter(is_foreign).collect();
+        for collation in &foreign {
+            database.connection.create_collation(collation.as_str(), |left, right| left.cmp(right)).map_err(explain)?;
+        }
         let statement = database.connection.prepare(&format!("SELECT * FROM {}", quoted(name))).map_err(explain)?;
         let mut columns: Vec<TableColumn> = statement
             .columns()
@@ -109,8 +122,6 @@ impl Table {
             .collect();
         let is_free = |alias: &&str| !columns.iter().any(|column| column.name.eq_ignore_ascii_case(alias));
         let rowid = ["rowid", "_rowid_", "oid"].into_iter().find(is_free).filter(|_| kind != "view" && !lacks_rowid);
-        let sql = "SELECT term.name, term.coll, term.desc FROM pragma_index_list(?) AS list, pragma_index_xinfo(list.name) AS term WHERE list.origin = 'pk' AND term.key ORDER BY term.seqno";
-        let key_index: Vec<(String, String, bool)> = database.collect(sql, &[name], |row| row.try_into())?;
         // The only primary key that has no index of its own is the rowid.
         if kind == "table" && key_index.is_empty() {
             let keys: Vec<String> =
@@ -123,10 +134,17 @@ impl Table {
         let by_key =
             (*lacks_rowid && !key_index.is_empty()).then(|| key_index.iter().map(term).collect::<Vec<_>>().join(", "));
         let is_utf8 = database.collect("PRAGMA encoding", &[], |row| row.get::<_, String>(0))? == ["UTF-8"];
-        Ok(Self { name: name.clone(), columns, rowid, order: rowid.map(str::to_owned).or(by_key), is_utf8 })
+        Ok(Self {
+            name: name.clone(),
+            columns,
+            rowid,
+            order: rowid.map(str::to_owned).or(by_key),
+            is_utf8,
+            can_be_searched: foreign.is_empty(),
+        })
     }
 
-    pub fn fields(&self, database: &Database, options: &Options) -> Result<Fields> {
+    pub fn fields(&self, database: &Database, options: &Options, findings: &mut Findings) -> Result<Fields> {
         let mut types: Vec<_> = self
             .columns
             .iter()
@@ -135,7 +153,7 @@ impl Table {
         let open: Vec<_> = self.columns.iter().zip(&mut types).filter(|(_, data_type)| data_type.is_none()).collect();
         if !open.is_empty() {
             let inspected =
-                self.inspect(database, &open.iter().map(|(column, _)| *column).collect::<Vec<_>>(), options)?;
+                self.inspect(database, &open.iter().map(|(column, _)| *column).collect::<Vec<_>>(), options, findings)?;
             open.into_iter().zip(inspected).for_each(|((_, data_type), found)| *data_type = Some(found));
         }
         Ok(self
@@ -146,7 +164,13 @@ impl Table {
             .collect())
     }
 
-    fn inspect(&self, database: &Database, columns: &[&TableColumn], options: &Options) -> Result<Vec<DataType>> {
+    fn inspect(
+        &self,
+        database: &Database,
+        columns: &[&TableColumn],
+        options: &Options,
+        findings: &mut Findings,
+    ) -> Result<Vec<DataType>> {
         let names = columns.iter().map(|column| quoted(&column.name)).collect::<Vec<_>>().join(", ");
         let mut statement = database
             .connection
@@ -170,6 +194,9 @@ impl Table {
         let data_type = |(column, (mut evidence, has_blobs)): (&&TableColumn, (Evidence, bool))| {
             if column.is_fractional() && evidence.fits_float() {
                 evidence.see_float();
+            }
+            if evidence.floors_nanos() {
+                findings.reading_mut(&column.name).floors_nanos = true;
             }
             if has_blobs { DataType::BinaryView } else { column.inspected_type(&evidence) }
         };

@@ -3,19 +3,24 @@
 use std::io::Read;
 
 use bytes::{Buf, Bytes};
+use bzip2::bufread::MultiBzDecoder;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use ex_arrow_scan::storage::File;
 use ex_arrow_scan::{Error, Result, bail, invalid};
 use flate2::bufread::MultiGzDecoder;
+use lzma_rust2::XzReader;
 use memchr::{memchr_iter, memchr2, memmem};
 
 use super::Boundary;
 
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
+/// What an xz file may ask its reader to hold. `xz -9` asks for 65 MiB.
+const MAX_XZ_KIB: u32 = 256 << 10;
 const LEAST_READ: usize = 64 << 10;
 
 /// Whole records.
+#[derive(Clone)]
 pub struct Block {
     pub bytes: Bytes,
     /// The line on which it starts, from 1.
@@ -72,6 +77,14 @@ impl Blocks {
             [0x1f, 0x8b, ..] => blocks.restart(Box::new(MultiGzDecoder::new(file.reader())))?,
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 blocks.restart(Box::new(zstd::Decoder::with_buffer(file.reader())?))?
+            }
+            // The start of a first block, or the end of a stream without any.
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', ..]
+            | [b'B', b'Z', b'h', b'1'..=b'9', 0x17, 0x72, ..] => {
+                blocks.restart(Box::new(MultiBzDecoder::new(file.reader())))?
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+                blocks.restart(Box::new(XzReader::new_mem_limit(file.reader(), true, MAX_XZ_KIB)))?
             }
             [b'P', b'K', 3, 4, ..] => {
                 bail!("this is a ZIP archive or an Excel workbook, not text; unpack it, or save it as CSV")

@@ -5,7 +5,7 @@ mod sample;
 mod split;
 
 pub use blocks::{Block, Blocks, MAX_RECORD_BYTES, line_end};
-pub use sample::{Open, SAMPLE_BYTES, inspect_files, inspect_text};
+pub use sample::{Open, SAMPLE_BYTES, inspect_files, inspect_text, places_among};
 pub use split::{Decoder, Split};
 
 /// Finds the end of the last whole record in bytes that start with a record.
