@@ -4,6 +4,7 @@
 //! rows into groups, `files` has `encode` turn groups into bytes on the workers, and `target`
 //! keeps those bytes out of sight until all of them are safe.
 
+mod append;
 mod encode;
 mod files;
 mod options;

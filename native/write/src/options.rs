@@ -1,5 +1,6 @@
 //! What to write, and which choices go together.
 
+use ex_arrow_scan::discover::signs::{CODECS, extension, format_of_name};
 use ex_arrow_scan::{Result, bail};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -40,7 +41,10 @@ pub struct Options {
     /// By default, chosen for each column of each row group.
     pub dictionary: Option<bool>,
     pub bloom_filters: Vec<String>,
-    pub spreadsheet: bool,
+    /// Whether text that a spreadsheet would run is escaped. By default a dataset keeps it, and one file refuses it.
+    pub spreadsheet: Option<bool>,
+    /// IPC's stream format in place of its file format.
+    pub is_stream: bool,
 }
 
 impl Codec {
@@ -66,7 +70,7 @@ impl FileFormat {
     }
 
     pub fn of_file(path: &str) -> Result<Self> {
-        match ex_arrow_scan::discover::format_of_name(path).and_then(Self::named) {
+        match format_of_name(path).and_then(Self::named) {
             Some(format) => Ok(format),
             None => bail!(
                 "the name does not tell a format that can be written; end it in .parquet, .arrow, .csv, .tsv, .ndjson or .sqlite, or give :format"
@@ -80,17 +84,21 @@ impl FileFormat {
 }
 
 impl Options {
-    /// Takes a text file's delimiter and codec from its name.
+    /// Takes a text file's delimiter and codec, and the form of IPC, from the name.
     pub(crate) fn for_file(mut self, path: &str) -> Result<Self> {
         let name = path.to_ascii_lowercase();
         let suffixes = [(".gz", Codec::Gzip), (".gzip", Codec::Gzip), (".zst", Codec::ZSTD), (".zstd", Codec::ZSTD)];
-        let (name, codec) = suffixes
-            .iter()
-            .find_map(|(suffix, codec)| Some((name.strip_suffix(suffix)?, *codec)))
-            .unwrap_or((name.as_str(), Codec::None));
-        match &mut self.format {
-            FileFormat::Csv(delimiter) if name.ends_with(".tsv") || name.ends_with(".tab") => *delimiter = b'\t',
-            FileFormat::Csv(delimiter) if name.ends_with(".psv") => *delimiter = b'|',
+        let codec = match suffixes.iter().find(|(suffix, _)| name.ends_with(suffix)) {
+            Some((_, codec)) => *codec,
+            None if CODECS.iter().any(|suffix| name.ends_with(suffix)) => {
+                bail!("bzip2 and xz can be read but not written; end the name in .gz or .zst")
+            }
+            None => Codec::None,
+        };
+        match (&mut self.format, extension(path).as_deref()) {
+            (FileFormat::Csv(delimiter), Some("tsv" | "tab")) => *delimiter = b'\t',
+            (FileFormat::Csv(delimiter), Some("psv")) => *delimiter = b'|',
+            (FileFormat::Ipc, Some("arrows")) => self.is_stream = true,
             _ => {}
         }
         if self.format.is_text() {
@@ -125,7 +133,7 @@ impl Options {
             ("bloom_filters", !self.bloom_filters.is_empty() && format != Parquet),
             ("dictionary", self.dictionary.is_some() && format != Parquet),
             ("row_group_size", self.row_group_size.is_some() && !matches!(format, Parquet | Ipc)),
-            ("spreadsheet", self.spreadsheet && !matches!(format, Csv(_))),
+            ("spreadsheet", self.spreadsheet == Some(true) && !matches!(format, Csv(_))),
         ];
         if let Some((option, _)) = misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
             bail!("option :{option} does not apply to the format :{}", format.name());

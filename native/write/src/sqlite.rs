@@ -2,11 +2,13 @@
 //! locked only while they are copied, and may itself be their source.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Float64Type, Int64Type, Schema};
+use ex_arrow_scan::storage::apart;
 use ex_arrow_scan::storage::remote::is_remote;
 use ex_arrow_scan::types::conform;
 use ex_arrow_scan::{Error, Result, bail, invalid};
@@ -22,13 +24,18 @@ use crate::weight::cut;
 /// How long to wait for another connection's lock.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
-struct Table {
+/// The table in the real database, which is only touched on the threads of [`apart`].
+struct Destination {
     path: String,
     name: String,
     mode: Mode,
     /// The quoted names, and the same with their types.
     columns: String,
     definition: String,
+}
+
+struct Table {
+    destination: Arc<Destination>,
     rows: u64,
     staged: Connection,
     staged_path: PathBuf,
@@ -106,28 +113,26 @@ pub(crate) fn open(path: &str, schema: &Schema, mode: Mode, name: Option<String>
     let staged = Connection::open(&staged_path).map_err(sql)?;
     staged.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN").map_err(sql)?;
     staged.execute(&format!("CREATE TABLE {definition}"), []).map_err(sql)?;
-    let table = Table {
-        path: path.to_owned(),
-        name,
-        mode,
-        columns: columns.join(", "),
-        definition,
-        rows: 0,
-        staged,
-        staged_path,
-        file,
-    };
+    let destination =
+        Arc::new(Destination { path: path.to_owned(), name, mode, columns: columns.join(", "), definition });
     if Path::new(path).exists() {
-        table.exists_in(&table.connect()?)?;
+        destination.connected(|destination, database| destination.exists_in(database))?;
     }
-    Ok(Box::new(table))
+    Ok(Box::new(Table { destination, rows: 0, staged, staged_path, file }))
 }
 
-impl Table {
-    fn connect(&self) -> Result<Connection> {
-        let database = Connection::open(&self.path).map_err(sql)?;
-        database.busy_timeout(BUSY_TIMEOUT).map_err(sql)?;
-        Ok(database)
+impl Destination {
+    fn connected<T: Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(&Self, &mut Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let destination = self.clone();
+        apart::run(move || {
+            let _access = apart::access(&destination.path)?;
+            let mut database = Connection::open(&destination.path).map_err(sql)?;
+            database.busy_timeout(BUSY_TIMEOUT).map_err(sql)?;
+            task(&destination, &mut database)
+        })
     }
 
     /// Fails if the mode forbids what is there.
@@ -142,9 +147,29 @@ impl Table {
         }
     }
 
+    fn copy_from(&self, staged: &Path, database: &mut Connection) -> Result<()> {
+        let (name, columns) = (quote(&self.name)?, &self.columns);
+        // With foreign keys on, dropping a table would delete rows of the tables that refer to it.
+        database.pragma_update(None, "foreign_keys", self.mode == Mode::Append).map_err(sql)?;
+        database.execute("ATTACH ?1 AS staged", [staged.to_string_lossy().into_owned()]).map_err(sql)?;
+        let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate).map_err(sql)?;
+        let run = |statement: String| transaction.execute(&statement, []).map_err(sql);
+        if !self.exists_in(&transaction)? || self.mode == Mode::Overwrite {
+            run(format!("DROP TABLE IF EXISTS main.{name}"))?;
+            run(format!("CREATE TABLE main.{}", self.definition))?;
+        }
+        run(format!("INSERT INTO main.{name} ({columns}) SELECT * FROM staged.{name}"))?;
+        transaction.commit().map_err(sql)
+    }
+}
+
+impl Table {
     fn insert(&mut self, batch: &RecordBatch) -> Result<()> {
-        let insert =
-            format!("INSERT INTO {} VALUES ({})", quote(&self.name)?, vec!["?"; batch.num_columns()].join(", "));
+        let insert = format!(
+            "INSERT INTO {} VALUES ({})",
+            quote(&self.destination.name)?,
+            vec!["?"; batch.num_columns()].join(", ")
+        );
         let mut insert = self.staged.prepare(&insert).map_err(sql)?;
         for piece in cut(batch) {
             let columns = batch.schema_ref().fields().iter().zip(piece.batch.columns());
@@ -159,35 +184,27 @@ impl Table {
         Ok(())
     }
 
-    fn publish(&self) -> Result<u64> {
-        self.staged.execute_batch("COMMIT").map_err(sql)?;
-        let bytes = std::fs::metadata(&self.staged_path)?.len();
-        if self.file.create_from(&self.staged_path)? {
-            return Ok(bytes);
+    fn publish(self) -> Result<u64> {
+        let Self { destination, staged, staged_path, file, .. } = self;
+        staged.execute_batch("COMMIT").map_err(sql)?;
+        // Once the file is published, closing it here would end the locks of whoever has opened it.
+        staged.close().map_err(|(_, error)| sql(error))?;
+        let bytes = std::fs::metadata(&staged_path)?.len();
+        if !file.create_from(&staged_path)? {
+            destination.connected(move |destination, database| destination.copy_from(&staged_path, database))?;
         }
-        let (mut database, name, columns) = (self.connect()?, quote(&self.name)?, &self.columns);
-        // With foreign keys on, dropping a table would delete rows of the tables that refer to it.
-        database.pragma_update(None, "foreign_keys", self.mode == Mode::Append).map_err(sql)?;
-        database.execute("ATTACH ?1 AS staged", [self.staged_path.to_string_lossy().into_owned()]).map_err(sql)?;
-        let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate).map_err(sql)?;
-        let run = |statement: String| transaction.execute(&statement, []).map_err(sql);
-        if !self.exists_in(&transaction)? || self.mode == Mode::Overwrite {
-            run(format!("DROP TABLE IF EXISTS main.{name}"))?;
-            run(format!("CREATE TABLE main.{}", self.definition))?;
-        }
-        run(format!("INSERT INTO main.{name} ({columns}) SELECT * FROM staged.{name}"))?;
-        transaction.commit().map_err(sql)?;
         Ok(bytes)
     }
 }
 
 impl Sink for Table {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.insert(&batch).map_err(|error| error.in_file(&self.path))
+        self.insert(&batch).map_err(|error| error.in_file(&self.destination.path))
     }
 
     fn finish(self: Box<Self>) -> Result<Outcome> {
-        let bytes = self.publish().map_err(|error| error.in_file(&self.path))?;
-        Ok(Outcome { rows: self.rows, bytes, files: vec![self.path.clone()], ..Outcome::default() })
+        let (rows, path) = (self.rows, self.destination.path.clone());
+        let bytes = self.publish().map_err(|error| error.in_file(&path))?;
+        Ok(Outcome { rows, bytes, files: vec![path], ..Outcome::default() })
     }
 }

@@ -5,6 +5,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use ex_arrow_scan::storage::Storage;
 use ex_arrow_scan::{Result, bail};
 
+use crate::append::check_types;
 use crate::files::{Naming, WrittenFile};
 use crate::options::{FileFormat, Mode, Options};
 use crate::router::Router;
@@ -53,10 +54,18 @@ impl Sink for Writer {
 
 /// A directory of files. A schema without columns stands for an input with no batch at all.
 pub fn dataset(root: &str, storage: &Storage, schema: &Schema, mode: Mode, options: &Options) -> Result<Box<dyn Sink>> {
-    let claim = Claim::new(mode, options);
+    let claim = Claim::new(root, storage, mode, options);
     let unkeyed = Options { format: options.format, ..Options::default() };
     let options = if schema.fields().is_empty() { &unkeyed } else { options };
-    let target = || target::directory(root, storage, Some(claim.clone()));
+    // A dataset's files are for programs.
+    let options = &Options { spreadsheet: options.spreadsheet.or(Some(false)), ..options.clone() };
+    let target = || {
+        let target = target::directory(root, storage, Some(claim.clone()))?;
+        if mode == Mode::Append {
+            check_types(root, storage, schema, options.format)?;
+        }
+        Ok(target)
+    };
     Writer::start(root, schema, Router::new(schema, options, Naming::parts(options.extension(), false), &target))
 }
 

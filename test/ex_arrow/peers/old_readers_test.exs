@@ -115,13 +115,15 @@ defmodule ExArrow.Peers.OldReadersTest do
           assert_same(Releases.read!(@release, path, :ipc_file), Releases.columns())
         end
 
-        # Most of these buffers are too short to shrink.
-        test "reads compressed IPC files", %{tmp_dir: dir} do
-          batch = batch(Releases.columns())
+        # The oldest releases lack the format's marker for a buffer that compression would not shrink.
+        if elem(release, 0) != :oldest do
+          test "reads compressed IPC files", %{tmp_dir: dir} do
+            batch = batch(Releases.columns())
 
-          for codec <- [:lz4, :zstd], path = "#{dir}/#{codec}.arrow" do
-            :ok = IPC.File.write(path, RecordBatch.schema(batch), [batch], compression: codec)
-            assert_same(Releases.read!(@release, path, :ipc_file), Releases.columns())
+            for codec <- [:lz4, :zstd], path = "#{dir}/#{codec}.arrow" do
+              :ok = IPC.File.write(path, RecordBatch.schema(batch), [batch], compression: codec)
+              assert_same(Releases.read!(@release, path, :ipc_file), Releases.columns())
+            end
           end
         end
 

@@ -51,7 +51,7 @@ defmodule ExArrow.Write.TextTest do
       ]
 
       path = Path.join(dir, unquote(name))
-      assert {:ok, _} = ExArrow.write(batch(columns), path)
+      assert {:ok, _} = ExArrow.write(batch(columns), path, spreadsheet: false)
       assert Scan.columns(path) === columns
     end
   end
@@ -82,7 +82,7 @@ defmodule ExArrow.Write.TextTest do
 
   test "Python's csv and json read the same values", %{tmp_dir: dir} do
     ids = Enum.to_list(1..length(@texts))
-    {:ok, _} = ExArrow.write(batch(id: ids, text: @texts), "#{dir}/a.csv")
+    {:ok, _} = ExArrow.write(batch(id: ids, text: @texts), "#{dir}/a.csv", spreadsheet: false)
 
     assert python_rows("#{dir}/a.csv") == [
              ["id", "text"] | Enum.zip_with(ids, @texts, &["#{&1}", &2 || ""])

@@ -4,6 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray, Strin
 use arrow::datatypes::{DataType, SchemaRef};
 use ex_arrow_scan::Result;
 
+use super::formulas::{self, starts_formula, would_run};
 use super::json;
 use super::text::Lines;
 use super::types::{as_text, in_column};
@@ -12,6 +13,7 @@ pub(super) struct Csv {
     schema: SchemaRef,
     delimiter: u8,
     is_spreadsheet: bool,
+    refuses_formulas: bool,
     header: Vec<u8>,
 }
 
@@ -25,17 +27,14 @@ fn is_plain_name(name: &str) -> bool {
         && !name.starts_with("sep=")
 }
 
-/// Some spreadsheets skip blanks before the sign, and some take its full-width form too.
-fn starts_formula(text: &str) -> bool {
-    let signs = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
-    text.starts_with(['\t', '\r', '\n'])
-        || text.trim_start_matches(|blank: char| blank.is_whitespace() || blank.is_control()).starts_with(signs)
-}
-
 impl Csv {
-    pub fn new(schema: &SchemaRef, delimiter: u8, is_spreadsheet: bool) -> Result<Self> {
+    pub fn new(schema: &SchemaRef, delimiter: u8, spreadsheet: Option<bool>) -> Result<Self> {
         json::check(schema, "CSV")?;
-        let mut csv = Self { schema: schema.clone(), delimiter, is_spreadsheet, header: Vec::new() };
+        let (is_spreadsheet, refuses_formulas) = (spreadsheet == Some(true), spreadsheet.is_none());
+        if let Some(field) = schema.fields().iter().find(|field| refuses_formulas && would_run(field.name())) {
+            return Err(formulas::refuse(&format!("the header, column {:?}", field.name()), field.name()));
+        }
+        let mut csv = Self { schema: schema.clone(), delimiter, is_spreadsheet, refuses_formulas, header: Vec::new() };
         // Without the byte order mark, Excel reads UTF-8 as the local code page.
         let mut header = if is_spreadsheet { "\u{feff}".into() } else { Vec::new() };
         for (index, field) in schema.fields().iter().enumerate() {
@@ -100,7 +99,7 @@ impl Lines for Csv {
         &self.header
     }
 
-    fn print(&self, batch: &RecordBatch, into: &mut Vec<u8>) -> Result<()> {
+    fn print(&self, batch: &RecordBatch, rows_before: usize, into: &mut Vec<u8>) -> Result<()> {
         let mut columns: Vec<(&DataType, StringViewArray)> = Vec::with_capacity(batch.num_columns());
         for (field, column) in self.schema.fields().iter().zip(batch.columns()) {
             columns.push((field.data_type(), cells(column).map_err(in_column(field))?));
@@ -118,6 +117,11 @@ impl Lines for Csv {
                     into.push(self.delimiter);
                 }
                 if texts.is_valid(row) {
+                    if self.refuses_formulas && would_run(texts.value(row)) {
+                        let cell =
+                            format!("row {}, column {:?}", rows_before + row + 1, self.schema.field(index).name());
+                        return Err(formulas::refuse(&cell, texts.value(row)));
+                    }
                     self.print_cell(data_type, texts.value(row), into)
                 } else {
                     into.extend_from_slice(nil)

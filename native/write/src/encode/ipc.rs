@@ -1,4 +1,4 @@
-//! The Arrow IPC file format. Each group becomes one record batch.
+//! Arrow IPC, in its file or its stream format. Each group becomes one record batch.
 
 use std::collections::VecDeque;
 use std::io::Write;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::ipc::CompressionType;
-use arrow::ipc::writer::{FileWriter, IpcWriteOptions};
+use arrow::ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use ex_arrow_scan::Result;
 use ex_arrow_scan::types::batch_of;
 use parquet::file::metadata::ParquetMetaData;
@@ -20,10 +20,11 @@ use crate::task::Task;
 pub(crate) struct Layout {
     schema: SchemaRef,
     options: IpcWriteOptions,
+    is_stream: bool,
 }
 
 impl Layout {
-    pub fn new(schema: &Schema, codec: Codec) -> Result<Self> {
+    pub fn new(schema: &Schema, codec: Codec, is_stream: bool) -> Result<Self> {
         let options = IpcWriteOptions::default();
         let options = match codec {
             Codec::Zstd(level) => {
@@ -32,7 +33,7 @@ impl Layout {
             Codec::Lz4 => options.try_with_compression(Some(CompressionType::LZ4_FRAME))?,
             _ => options,
         };
-        Ok(Self { schema: Arc::new(replace_in_schema(schema, without_views)), options })
+        Ok(Self { schema: Arc::new(replace_in_schema(schema, without_views)), options, is_stream })
     }
 
     /// Plain strings hold only their own rows' text, where views would bring whole pages along.
@@ -46,15 +47,35 @@ impl Layout {
     }
 }
 
+enum Writer {
+    File(FileWriter<Output>),
+    Stream(StreamWriter<Output>),
+}
+
+/// Arrow's two writers have the same methods, but no trait for them.
+macro_rules! either {
+    ($writer:expr, $inner:ident => $call:expr) => {
+        match $writer {
+            Writer::File($inner) => $call,
+            Writer::Stream($inner) => $call,
+        }
+    };
+}
+
 struct File {
     layout: Arc<Layout>,
-    writer: FileWriter<Output>,
+    writer: Writer,
     begun: VecDeque<Task<RecordBatch>>,
 }
 
 pub(super) fn open(layout: Arc<Layout>, output: Output) -> Result<Box<dyn Encoder>> {
-    let mut writer = FileWriter::try_new_with_options(output, &layout.schema, layout.options.clone())?;
-    writer.flush()?;
+    let (schema, options) = (&layout.schema, layout.options.clone());
+    let mut writer = if layout.is_stream {
+        Writer::Stream(StreamWriter::try_new_with_options(output, schema, options)?)
+    } else {
+        Writer::File(FileWriter::try_new_with_options(output, schema, options)?)
+    };
+    either!(&mut writer, writer => writer.flush())?;
     Ok(Box::new(File { layout, writer, begun: VecDeque::new() }))
 }
 
@@ -66,17 +87,17 @@ impl Encoder for File {
 
     fn store(&mut self) -> Result<()> {
         if let Some(task) = self.begun.pop_front() {
-            self.writer.write(&task.wait()?)?;
+            either!(&mut self.writer, writer => writer.write(&task.wait()?))?;
         }
-        Ok(self.writer.flush()?)
+        Ok(either!(&mut self.writer, writer => writer.flush())?)
     }
 
     fn size(&self) -> u64 {
-        self.writer.get_ref().size()
+        either!(&self.writer, writer => writer.get_ref().size())
     }
 
     fn finish(self: Box<Self>) -> Result<(Output, Option<ParquetMetaData>)> {
-        let mut output = self.writer.into_inner()?;
+        let mut output = either!(self.writer, writer => writer.into_inner())?;
         output.flush()?;
         Ok((output, None))
     }

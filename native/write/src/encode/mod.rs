@@ -1,7 +1,9 @@
 //! Turns groups of rows into the bytes of a format.
 
+mod column_order;
 mod csv;
 mod dictionary;
+mod formulas;
 mod ipc;
 mod json;
 mod ndjson;
@@ -48,7 +50,7 @@ impl Encoding {
         let text = |lines| Self::Text(Arc::new(text::Layout { lines, codec: options.codec() }));
         Ok(match options.format {
             FileFormat::Parquet => Self::Parquet(Arc::new(parquet::Layout::new(schema, options)?)),
-            FileFormat::Ipc => Self::Ipc(Arc::new(ipc::Layout::new(schema, options.codec())?)),
+            FileFormat::Ipc => Self::Ipc(Arc::new(ipc::Layout::new(schema, options.codec(), options.is_stream)?)),
             FileFormat::Csv(delimiter) => text(Box::new(csv::Csv::new(schema, delimiter, options.spreadsheet)?)),
             FileFormat::Ndjson => text(Box::new(ndjson::Ndjson::new(schema)?)),
             FileFormat::Sqlite => {

@@ -23,7 +23,7 @@ impl Lines for Ndjson {
         b""
     }
 
-    fn print(&self, batch: &RecordBatch, into: &mut Vec<u8>) -> Result<()> {
+    fn print(&self, batch: &RecordBatch, _rows_before: usize, into: &mut Vec<u8>) -> Result<()> {
         let mut columns = Vec::with_capacity(batch.num_columns());
         for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             let column = json::prepare(column).map_err(in_column(field))?;

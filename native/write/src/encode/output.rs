@@ -3,6 +3,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 const BUFFER_BYTES: usize = 256 << 10;
@@ -29,6 +30,20 @@ impl Output {
 
     pub fn path(&self) -> &Path {
         self.path.as_deref().expect("a target that stages files makes outputs on disk")
+    }
+
+    /// Replaces bytes that have been written and flushed, and gives the old ones.
+    pub fn overwrite(&mut self, offset: u64, bytes: &[u8]) -> io::Result<Vec<u8>> {
+        let mut old = bytes.to_vec();
+        match &self.path {
+            None => self.memory[offset as usize..][..bytes.len()].swap_with_slice(&mut old),
+            Some(path) => {
+                let file = OpenOptions::new().read(true).write(true).open(path)?;
+                file.read_exact_at(&mut old, offset)?;
+                file.write_all_at(bytes, offset)?;
+            }
+        }
+        Ok(old)
     }
 
     pub fn into_memory(self) -> Vec<u8> {

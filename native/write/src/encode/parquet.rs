@@ -16,6 +16,7 @@ use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 
+use super::column_order::{declare_type_order, drop_bounds_beside_nan};
 use super::types::{convert, holds, in_column, join, refuse, replace_in_schema, without_views};
 use super::{Encoder, Output, dictionary};
 use crate::options::{Codec, Options};
@@ -135,7 +136,9 @@ impl Column {
                 writer.write(&leaf)?;
             }
         }
-        writers.into_iter().map(|writer| Ok(writer.close()?)).collect()
+        let mut chunks = writers.into_iter().map(|writer| writer.close()).collect::<Result<Vec<_>, _>>()?;
+        chunks.iter_mut().try_for_each(drop_bounds_beside_nan)?;
+        Ok(chunks)
     }
 }
 
@@ -186,6 +189,8 @@ impl Encoder for File {
     fn finish(mut self: Box<Self>) -> Result<(Output, Option<ParquetMetaData>)> {
         let metadata = self.writer.finish()?;
         self.writer.flush()?;
-        Ok((std::mem::take(self.writer.inner_mut()), Some(metadata)))
+        let mut output = std::mem::take(self.writer.inner_mut());
+        declare_type_order(&mut output, &metadata)?;
+        Ok((output, Some(metadata)))
     }
 }

@@ -18,7 +18,8 @@ pub(super) trait Lines: Send + Sync {
     /// What a file starts with.
     fn header(&self) -> &[u8];
 
-    fn print(&self, batch: &RecordBatch, into: &mut Vec<u8>) -> Result<()>;
+    /// `rows_before` are the rows that the file has before this batch.
+    fn print(&self, batch: &RecordBatch, rows_before: usize, into: &mut Vec<u8>) -> Result<()>;
 }
 
 pub(crate) struct Layout {
@@ -27,9 +28,12 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    fn encode(&self, group: &[RecordBatch], is_first: bool) -> Result<Vec<u8>> {
+    fn encode(&self, group: &[RecordBatch], is_first: bool, mut rows_before: usize) -> Result<Vec<u8>> {
         let mut text = if is_first { self.lines.header().to_vec() } else { Vec::new() };
-        group.iter().try_for_each(|batch| self.lines.print(batch, &mut text))?;
+        for batch in group {
+            self.lines.print(batch, rows_before, &mut text)?;
+            rows_before += batch.num_rows();
+        }
         Ok(match self.codec {
             Codec::Gzip => {
                 let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::default());
@@ -47,16 +51,19 @@ struct File {
     output: Output,
     begun: VecDeque<Task<Vec<u8>>>,
     has_header: bool,
+    rows: usize,
 }
 
 pub(super) fn open(layout: Arc<Layout>, output: Output) -> Result<Box<dyn Encoder>> {
-    Ok(Box::new(File { layout, output, begun: VecDeque::new(), has_header: false }))
+    Ok(Box::new(File { layout, output, begun: VecDeque::new(), has_header: false, rows: 0 }))
 }
 
 impl Encoder for File {
     fn begin(&mut self, group: Vec<RecordBatch>, _bytes: usize) {
         let (layout, is_first) = (self.layout.clone(), !std::mem::replace(&mut self.has_header, true));
-        self.begun.push_back(Task::compute(move || layout.encode(&group, is_first)));
+        let rows_before = self.rows;
+        self.rows += group.iter().map(RecordBatch::num_rows).sum::<usize>();
+        self.begun.push_back(Task::compute(move || layout.encode(&group, is_first, rows_before)));
     }
 
     fn store(&mut self) -> Result<()> {

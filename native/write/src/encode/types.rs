@@ -1,43 +1,23 @@
 //! The types that files hold in place of those that batches hold.
 
-use std::sync::Arc;
-
 use arrow::array::{Array, ArrayRef};
 use arrow::compute::{CastOptions, cast_with_options, concat};
-use arrow::datatypes::{DataType, Field, FieldRef, Schema};
-use ex_arrow_scan::types::Describe;
+use arrow::datatypes::{DataType, Field, Schema};
+use ex_arrow_scan::types::{Describe, replace_leaves, replace_schema_leaves};
 use ex_arrow_scan::{Error, Result, invalid};
 
 /// Gives the replacement for a type that is not nested, if it has one.
 pub(super) type Rule = fn(&DataType) -> Option<DataType>;
 
-pub(super) fn replace(data_type: &DataType, rule: Rule) -> DataType {
-    use DataType::*;
-    match data_type {
-        List(item) => List(replace_in_field(item, rule)),
-        FixedSizeList(item, length) => FixedSizeList(replace_in_field(item, rule), *length),
-        Map(entries, is_sorted) => Map(replace_in_field(entries, rule), *is_sorted),
-        Struct(fields) => Struct(fields.iter().map(|field| replace_in_field(field, rule)).collect()),
-        leaf => rule(leaf).unwrap_or_else(|| leaf.clone()),
-    }
-}
-
-fn replace_in_field(field: &FieldRef, rule: Rule) -> FieldRef {
-    Arc::new(field.as_ref().clone().with_data_type(replace(field.data_type(), rule)))
-}
-
-pub(super) fn replace_in_schema(schema: &Schema, rule: Rule) -> Schema {
-    Schema::new_with_metadata(
-        schema.fields().iter().map(|field| replace_in_field(field, rule)).collect::<Vec<_>>(),
-        schema.metadata().clone(),
-    )
+pub(super) fn replace_in_schema(schema: &Schema, mut rule: Rule) -> Schema {
+    replace_schema_leaves(schema, &mut rule)
 }
 
 /// A value that does not fit is an error, never nil.
-pub(super) fn convert(array: &ArrayRef, rule: Rule) -> Result<ArrayRef> {
+pub(super) fn convert(array: &ArrayRef, mut rule: Rule) -> Result<ArrayRef> {
     Ok(cast_with_options(
         array,
-        &replace(array.data_type(), rule),
+        &replace_leaves(array.data_type(), &mut rule),
         &CastOptions { safe: false, ..CastOptions::default() },
     )?)
 }

@@ -1,6 +1,10 @@
 //! Whether a write may go ahead, given what is at its target.
 
-use ex_arrow_scan::discover::format_of_name;
+use std::path::Path;
+use std::sync::Arc;
+
+use ex_arrow_scan::discover::signs::{format_of_name, formats_of_bytes, is_marker};
+use ex_arrow_scan::storage::Storage;
 use ex_arrow_scan::{Error, Result, bail, invalid};
 use percent_encoding::percent_decode_str;
 
@@ -23,11 +27,14 @@ pub(crate) struct Claim {
     pub(super) mode: Mode,
     format: &'static str,
     keys: Vec<String>,
+    root: String,
+    storage: Storage,
 }
 
 impl Claim {
-    pub fn new(mode: Mode, options: &Options) -> Self {
-        Self { mode, format: options.format.name(), keys: options.partition_by.clone() }
+    pub fn new(root: &str, storage: &Storage, mode: Mode, options: &Options) -> Self {
+        let (root, keys) = (root.trim_end_matches('/').to_owned(), options.partition_by.clone());
+        Self { mode, format: options.format.name(), keys, root, storage: storage.clone() }
     }
 
     /// `existing` are the files at the target, relative to it. Gives those that the write replaces.
@@ -67,20 +74,45 @@ impl Claim {
                     break;
                 }
                 Mode::Overwrite => {
-                    // Hive names its files without an extension.
-                    let is_data = matches!(format, Some("parquet" | "ipc" | "csv" | "ndjson")) || !name.contains('.');
-                    if !(is_data || is_hidden)
-                        || directories().any(|directory| directory.starts_with('.') && !directory.contains("staging"))
-                    {
-                        bail!(
-                            "mode: :overwrite would delete {path}, which is not a dataset's file; move it away, or write to another directory"
-                        );
+                    // A hidden directory is some program's own, as `.git` is, unless an engine stages its files there.
+                    if directories().any(|directory| directory.starts_with('.') && !directory.contains("staging")) {
+                        return Err(would_delete(&path));
                     }
                     replaced.push(path.clone());
                 }
                 _ => {}
             }
         }
+        self.check_all_are_data(&replaced)?;
         Ok(replaced)
     }
+
+    /// Hive names its files without an extension, so those are known by their first bytes.
+    fn check_all_are_data(&self, paths: &[String]) -> Result<()> {
+        let is_data = |format: Option<&str>| matches!(format, Some("parquet" | "ipc" | "csv" | "ndjson"));
+        // Of a partition that is a link to a directory, only the link goes.
+        let is_linked_partition = |path: &str| {
+            path.rsplit('/').next().is_some_and(|name| name.contains('=')) && Path::new(&self.root).join(path).is_dir()
+        };
+        let unnamed: Vec<&String> = paths
+            .iter()
+            .filter(|path| !is_data(format_of_name(path)) && !is_marker(path) && !is_linked_partition(path))
+            .collect();
+        // A few at a time, so that a directory of other things is refused at once.
+        for paths in unnamed.chunks(64) {
+            let whole = paths.iter().map(|path| format!("{}/{path}", self.root)).collect();
+            let formats = formats_of_bytes(whole, &self.storage, &Arc::default())
+                .map_err(|error| invalid!("mode: :overwrite cannot tell whether it may delete {error}"))?;
+            if let Some(other) = formats.into_iter().position(|format| !is_data(format)) {
+                return Err(would_delete(paths[other]));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn would_delete(path: &str) -> Error {
+    invalid!(
+        "mode: :overwrite would delete {path}, which is not a dataset's file; move it away, or write to another directory"
+    )
 }

@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::io::Read;
 
+use ex_arrow_scan::discover::signs::{format_of_name, is_marker};
 use ex_arrow_scan::node::memory::WRITERS;
 use ex_arrow_scan::node::pool::{self, REMOTE_CONCURRENCY, block_on};
 use ex_arrow_scan::node::settings::settings;
@@ -58,8 +59,8 @@ impl Drop for Upload {
 impl Remote {
     pub fn prefix(url: &str, storage: &Storage, claim: Option<Claim>) -> Result<Self> {
         let location = Location::parse(url, storage)?;
-        // A reader would take that object for the whole dataset.
-        if claim.is_some() && location.head()?.is_some() {
+        // A reader would take that object for the whole dataset. Credentials for the prefix may not ask about it.
+        if claim.is_some() && location.head().is_ok_and(|object| object.is_some_and(|object| object.size > 0)) {
             bail!(
                 "an object already exists with this name; a dataset is a prefix, and ExArrow.write/3 writes one object"
             );
@@ -98,8 +99,10 @@ impl Remote {
             Kind::Prefix(Some(claim)) => {
                 let objects = self.location.list(if claim.mode == Mode::Overwrite { usize::MAX } else { 1000 })?;
                 let start = self.location.key.as_ref().len();
-                // Consoles mark a folder with an empty object.
-                let paths = objects.iter().filter(|object| object.size > 0 || claim.mode == Mode::Overwrite);
+                // Consoles mark a folder with an empty object, which a listing shows as an empty file. Those stay.
+                let is_replaced =
+                    |key: &str| claim.mode == Mode::Overwrite && (is_marker(key) || format_of_name(key).is_some());
+                let paths = objects.iter().filter(|object| object.size > 0 || is_replaced(object.location.as_ref()));
                 let mut paths = paths
                     .map(|object| object.location.as_ref()[start..].trim_start_matches('/'))
                     .filter(|path| !path.is_empty())
