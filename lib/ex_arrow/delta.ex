@@ -17,7 +17,7 @@ defmodule ExArrow.Delta do
   """
   alias ExArrow.{Dataset, Error, Native, Options, Storage, Write}
   alias ExArrow.Compute.Filter
-  alias ExArrow.Delta.Positions
+  alias ExArrow.Delta.{Positions, Snapshots}
   alias ExArrow.Native.Job
 
   @typedoc """
@@ -95,7 +95,8 @@ defmodule ExArrow.Delta do
           Error.result(commit())
   def write(batches, path, opts \\ []) do
     with {:ok, path, opts} <- arguments(path, opts, @write),
-         open = &open_writer(path, &1, native(opts)),
+         snapshots = if(opts.mode == :overwrite, do: Snapshots.in_source(batches), else: []),
+         open = &open_writer(path, &1, Map.put(native(opts), :snapshots, snapshots)),
          metadata = %{path: path, format: :delta, mode: opts.mode},
          {:ok, outcome} <- Write.Feed.run(batches, opts.schema, metadata, open),
          do: {:ok, Map.take(outcome, [:version, :rows])}

@@ -132,7 +132,8 @@ defmodule ExArrow.Scanner do
         schema,
         {:dataset, root},
         [:ex_arrow, :dataset, :scan],
-        metadata
+        metadata,
+        scanner.dataset
       )
     end
   end

@@ -25,7 +25,6 @@ defmodule ExArrow.Storage do
       type: {:custom, __MODULE__, :cast, "a keyword list of object store settings"},
       default: [],
       secret: true,
-      check_nil: true,
       doc: """
       Object store settings: #{Enum.map_join(@settings, ", ", &"`:#{elem(&1, 0)}`")}.
       Those left out come from the environment. One that is `nil` or empty is an error.
@@ -34,7 +33,6 @@ defmodule ExArrow.Storage do
   end
 
   @spec cast(term()) :: ExArrow.Error.result(t())
-  def cast(nil), do: {:error, "option :storage is nil; " <> @unset}
   def cast(%{} = settings), do: cast(Map.to_list(settings))
 
   def cast(settings) do

@@ -26,11 +26,12 @@ defmodule ExArrow.Stream do
   alias ExArrow.{Collector, Error, Native, Options, RecordBatch, Schema, Telemetry}
   alias ExArrow.Stream.{Chunk, Open, Server}
 
-  @enforce_keys [:backend, :resource, :source, :schema, :guard]
+  @enforce_keys [:backend, :resource, :source, :schema, :guard, :snapshots]
   defstruct @enforce_keys
 
   @type t :: %__MODULE__{
           backend: atom(),
+          snapshots: [{String.t(), binary()}],
           resource: pid(),
           source: {atom(), term()},
           schema: Schema.t(),
@@ -140,13 +141,21 @@ defmodule ExArrow.Stream do
   # Emits `prefix ++ [:start]` and puts a process behind a native stream, which emits the stop.
   # The source's tag is the backend. It is also the source of batches that have no path.
   @doc false
-  @spec start(Native.resource(), Schema.t(), {atom(), term()}, [atom()], map()) :: {:ok, t()}
-  def start(resource, schema, {backend, _} = source, prefix, metadata) do
+  @spec start(Native.resource(), Schema.t(), {atom(), term()}, [atom()], map(), term()) ::
+          {:ok, t()}
+  def start(resource, schema, {backend, _} = source, prefix, metadata, plan) do
     span = Telemetry.start(prefix, metadata)
     {pid, guard} = Server.start(resource, span, Map.take(metadata, @fragment_counts))
 
     {:ok,
-     %__MODULE__{backend: backend, resource: pid, source: source, schema: schema, guard: guard}}
+     %__MODULE__{
+       backend: backend,
+       resource: pid,
+       source: source,
+       schema: schema,
+       guard: guard,
+       snapshots: ExArrow.Delta.Snapshots.in_source(plan)
+     }}
   end
 
   @doc false

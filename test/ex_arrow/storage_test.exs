@@ -20,7 +20,7 @@ defmodule ExArrow.StorageTest do
   end
 
   @tag :tmp_dir
-  test "every reader and writer refuses it, and a :storage that is nil", %{tmp_dir: dir} do
+  test "every reader and writer refuses it", %{tmp_dir: dir} do
     batch = Written.batch(id: [1])
     schema = RecordBatch.schema(batch)
     [fragment | _] = Dataset.fragments(Dataset.open!(Samples.sales()))
@@ -38,7 +38,7 @@ defmodule ExArrow.StorageTest do
           &Delta.compact("#{dir}/table", &1),
           &Delta.vacuum("#{dir}/table", &1)
         ],
-        storage <- [[endpoint: nil], nil] do
+        storage <- [[endpoint: nil], [region: nil]] do
       assert {:error, message} = call.(storage: storage)
       assert message =~ ~r/:storage.* is nil/
     end

@@ -21,7 +21,10 @@ defmodule ExArrow.Query.Plan do
 
   @doc "The roots of the datasets that it reads."
   @spec roots(t()) :: [String.t()]
-  def roots(plan), do: for({:scan, scan} <- sources(plan), uniq: true, do: elem(scan, 0).root)
+  def roots(plan), do: for(dataset <- datasets(plan), uniq: true, do: dataset.root)
+
+  @spec datasets(t()) :: [ExArrow.Dataset.t()]
+  def datasets(plan), do: for({:scan, scan} <- sources(plan), do: elem(scan, 0))
 
   @doc "The plan, unless it holds a batch of another node."
   @spec local(t()) :: Error.result(t())

@@ -26,7 +26,15 @@ defmodule ExArrow.Query.Run do
          {:ok, resource, schema} <- Native.query_stream(plan, opts.memory_limit, opts.spill_dir) do
       roots = Plan.roots(plan)
       metadata = Map.merge(opts, %{roots: roots, verbs: Plan.verbs(plan)})
-      ExArrow.Stream.start(resource, schema, {:query, roots}, [:ex_arrow, :query], metadata)
+
+      ExArrow.Stream.start(
+        resource,
+        schema,
+        {:query, roots},
+        [:ex_arrow, :query],
+        metadata,
+        Plan.datasets(plan)
+      )
     end
   end
 

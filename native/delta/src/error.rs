@@ -4,9 +4,12 @@ use delta_kernel::KernelError;
 use ex_arrow_scan::storage::remote;
 use ex_arrow_scan::{Error, invalid};
 
+pub(crate) fn without_trace(error: KernelError) -> KernelError {
+    if let KernelError::Backtraced { source, .. } = error { without_trace(*source) } else { error }
+}
+
 pub(crate) fn explain(error: KernelError) -> Error {
-    match error {
-        KernelError::Backtraced { source, .. } => explain(*source),
+    match without_trace(error) {
         KernelError::ObjectStore(error) => remote::explain(error),
         KernelError::Generic(text) => Error::Invalid(text),
         KernelError::Unsupported(text) => {

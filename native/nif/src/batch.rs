@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayData, ArrayRef, AsArray, BooleanArray, RecordBatch, make_array};
-use arrow::buffer::Buffer;
-use arrow::compute::concat_batches;
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::compute::{concat_batches, filter_record_batch};
 use arrow::datatypes::{DataType, Field, Schema};
 use ex_arrow_scan::expr::bind_filter;
 use ex_arrow_scan::format::ipc;
@@ -19,6 +18,7 @@ use rustler::{Atom, Encoder, Env, ResourceArc, Term};
 use crate::call::{now, shallow};
 use crate::term::expr::decode_expr;
 use crate::term::from_array::{self, list, maps};
+use crate::term::from_bytes::from_bytes;
 use crate::term::infer::infer_type;
 use crate::term::to_array::{named, row_keys, to_array, transpose};
 use crate::term::types::{decode_fields, decode_schema, decode_type, encode_schema};
@@ -191,29 +191,9 @@ fn batch_from_columns<'a>(
         if names.len() != binaries.len() || names.len() != types.len() {
             bail!("the names, binaries and types differ in length");
         }
-        let array = |bytes: &[u8], data_type: DataType| -> Result<ArrayRef> {
-            let is_boolean = data_type == DataType::Boolean;
-            let width = data_type
-                .primitive_width()
-                .or(is_boolean.then_some(1))
-                .ok_or_else(|| invalid!("{} has no fixed width; use from_lists/1", Describe(&data_type)))?;
-            if Some(bytes.len()) != rows.checked_mul(width) {
-                bail!(
-                    "the binary has {} bytes, but {rows} rows of {} take {width} bytes each",
-                    bytes.len(),
-                    Describe(&data_type)
-                );
-            }
-            if is_boolean {
-                return Ok(Arc::new(bytes.iter().map(|byte| Some(*byte != 0)).collect::<BooleanArray>()));
-            }
-            Ok(make_array(ArrayData::builder(data_type).len(rows).add_buffer(Buffer::from_slice_ref(bytes)).build()?))
-        };
-        let columns = names
-            .into_iter()
-            .zip(binaries)
-            .zip(types)
-            .map(|((name, bytes), data_type)| named(&name, array(bytes, data_type)).map(|array| (name, array)));
+        let columns = names.into_iter().zip(binaries).zip(types).map(|((name, bytes), data_type)| {
+            named(&name, from_bytes(bytes, data_type, rows)).map(|array| (name, array))
+        });
         of_columns(columns.collect::<Result<_>>()?, rows)
     })
 }
@@ -309,6 +289,21 @@ fn batch_filter<'a>(env: Env<'a>, held: Term<'a>, node: Term<'a>) -> Term<'a> {
     batch(env, || {
         let batch = decode_batch(held)?;
         bind_filter(&decode_expr(node)?, batch.schema_ref())?.iter().try_fold(batch, |batch, term| term.filter(&batch))
+    })
+}
+
+#[rustler::nif(schedule = "DirtyCpu")]
+fn batch_mask<'a>(env: Env<'a>, held: Term<'a>, mask: Term<'a>) -> Term<'a> {
+    batch(env, || {
+        let (batch, mask) = (decode_batch(held)?, decode_batch(mask)?);
+        let column = mask.columns().first().and_then(|column| column.as_boolean_opt());
+        let Some(keeps) = column.filter(|_| mask.num_columns() == 1) else {
+            bail!("a mask is a batch of one boolean column")
+        };
+        if keeps.len() != batch.num_rows() {
+            bail!("the mask has {} rows, but the batch has {}", keeps.len(), batch.num_rows());
+        }
+        Ok(filter_record_batch(&batch, keeps)?)
     })
 }
 

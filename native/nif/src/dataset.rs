@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::Fields;
 use bytes::Bytes;
 use ex_arrow_scan::counters::Run;
-use ex_arrow_scan::dataset::{Dataset, Fragment};
+use ex_arrow_scan::dataset::{Dataset, Fragment, Part};
 use ex_arrow_scan::discover::{self, OpenOptions, Partitioning, SchemaChoice, Source};
 use ex_arrow_scan::format::Format;
 use ex_arrow_scan::format::ipc::Ipc;
@@ -35,10 +35,24 @@ fn owned_bytes(term: Term) -> Result<Bytes> {
 
 fn format_named(name: &str, settings: &[u8]) -> Result<Arc<dyn Format>> {
     match name {
-        "parquet" => Ok(Arc::new(Parquet)),
+        "parquet" => Ok(Arc::new(Parquet::restore(settings))),
         "ipc" => Ok(Arc::new(Ipc)),
         "delta" => ex_arrow_delta::restore(settings),
         other => ex_arrow_sources::restore(other, settings),
+    }
+}
+
+fn decode_part(term: Term) -> Result<Part> {
+    if term.is_list() {
+        return term.each(Read::count).map(Part::RowGroups);
+    }
+    term.read::<(u64, u64)>("{from, to}").map(|(from, to)| Part::Bytes(from..to))
+}
+
+fn encode_part<'a>(env: Env<'a>, part: &Part) -> Term<'a> {
+    match part {
+        Part::Bytes(bytes) => (bytes.start, bytes.end).encode(env),
+        Part::RowGroups(groups) => groups.encode(env),
     }
 }
 
@@ -50,7 +64,7 @@ pub fn decode_dataset(term: Term) -> Result<Dataset> {
     let fragments = term.key("fragments")?.each(|fragment| {
         let get = |index: usize| fragment.map_get(keys[index]).map_err(|_| fragment.unexpected("a %Fragment{}"));
         partition_values.push(get(4)?);
-        let part = get(3)?.optional(|part| part.read::<(u64, u64)>("{from, to}"))?.map(|(from, to)| from..to);
+        let part = get(3)?.optional(decode_part)?;
         Ok(Fragment {
             path: get(0)?.text()?,
             size: get(1)?.read("a size")?,
@@ -91,7 +105,7 @@ fn encode_dataset(env: Env, dataset: Dataset) -> Result<Term> {
     let fragments = dataset.fragments.iter().zip(partition_values).map(|(fragment, values)| {
         let (details, part) = (
             fragment.details.as_ref().map(|bytes| binary(env, bytes)),
-            fragment.part.as_ref().map(|part| (part.start, part.end)),
+            fragment.part.as_ref().map(|part| encode_part(env, part)),
         );
         let values = [
             fragment.path.encode(env),
@@ -217,8 +231,9 @@ impl Opening {
         if self.version.is_some() {
             bail!("the option :version only applies to a Delta table");
         }
-        let format = match found.format.as_str() {
-            name @ ("parquet" | "ipc") => self.refuse_reader_options(name).and_then(|()| format_named(name, &[]))?,
+        let format: Arc<dyn Format> = match found.format.as_str() {
+            "parquet" => self.refuse_reader_options("parquet").map(|()| Arc::new(Parquet::default()))?,
+            "ipc" => self.refuse_reader_options("ipc").map(|()| Arc::new(Ipc))?,
             _ => ex_arrow_sources::configure(&found, &self.reader, &self.types, &self.options.storage, run)?,
         };
         discover::open(found, format, self.options, run)

@@ -41,7 +41,10 @@ fn delta_writer<'a>(
         let (path, storage) = (path.text()?, decode_storage(settings.key("storage")?)?);
         let (schema, options) = (decode_schema(schema)?, decode_options(settings)?);
         let mode = decode_mode(settings.key("mode")?)?;
-        let open = move |_: &_| ex_arrow_delta::writer(&path, &storage, &schema, mode, &options);
+        let source =
+            |source: Term| source.pair().and_then(|(root, settings)| Ok((root.text()?, settings.bytes()?.to_vec())));
+        let sources = settings.key("snapshots")?.each(source)?;
+        let open = move |_: &_| ex_arrow_delta::writer(&path, &storage, &schema, mode, &options, &sources);
         job(reference, open, |env, (sink, schema)| Ok(writer(sink, schema).encode(env)))
     })
 }

@@ -30,6 +30,7 @@ pub fn decode_scan(scan: Term) -> Result<Scanner> {
         filter: filter.optional(|node| bind_filter(&decode_expr(node)?, &dataset.schema))?.unwrap_or_default(),
         live_filter: None,
         grouped_by: None,
+        partial_columns: Vec::new(),
         batch_size: batch_size.optional(large)?,
         limit: limit.optional(large)?.map(|limit| limit as u64),
         readahead: readahead.optional(large)?,

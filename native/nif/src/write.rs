@@ -90,7 +90,8 @@ pub fn decode_options(term: Term) -> Result<Options> {
         row_group_size: term.key("row_group_size")?.optional(Read::count)?,
         dictionary: term.key("dictionary")?.optional(Read::flag)?,
         bloom_filters: term.key("bloom_filters")?.each(Read::text)?,
-        spreadsheet: term.key("spreadsheet")?.flag()?,
+        spreadsheet: term.key("spreadsheet")?.optional(Read::flag)?,
+        is_stream: false,
     })
 }
 

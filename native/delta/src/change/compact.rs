@@ -12,13 +12,14 @@ use ex_arrow_scan::{Result, bail};
 use ex_arrow_write::Options;
 
 use super::RESTARTS;
-use super::data::{DataWriter, Written, check_files_writable};
+use super::data::{DataWriter, Written, check_files_writable, clustering_columns};
 use crate::columns::Columns;
 use crate::error::explain;
 use crate::log::commit::{Committed, Staged, Turn};
 use crate::log::files::{Files, LiveFile};
 use crate::log::table::Table;
 use crate::read::dataset_of;
+use crate::read::format::Delta;
 
 /// Merges neighbouring files into ones of up to `target_size` bytes. Counts the rows rewritten.
 pub fn compact(
@@ -55,9 +56,10 @@ fn attempt(table: &Arc<Table>, target_size: u64, options: &Options, run: &Arc<Ru
         return Ok(Some(Committed { version: base.version(), rows: 0 }));
     }
     let mut staged = Staged::new(table);
+    let clustered = clustering_columns(store, &base)?;
     let mut copies = Vec::new();
     for group in &groups {
-        let mut data = DataWriter::create(store, &columns, options)?;
+        let mut data = DataWriter::create(store, &columns, &clustered, options)?;
         copy(table, &base, group, &mut data, run)?;
         copies.push(data.finish(store, &mut staged)?);
     }
@@ -79,7 +81,7 @@ fn attempt(table: &Arc<Table>, target_size: u64, options: &Options, run: &Arc<Ru
 }
 
 fn copy(table: &Table, base: &SnapshotRef, group: &[&LiveFile], into: &mut DataWriter, run: &Arc<Run>) -> Result<()> {
-    let dataset = Arc::new(dataset_of(&table.store, base, group)?);
+    let dataset = Arc::new(dataset_of(&table.store, Delta::of(base, base.version())?, group)?);
     Scanner::new(dataset, ScanOptions::default())?
         .batches(run.clone())
         .try_for_each(|emitted| into.push(&emitted?.batch))

@@ -62,7 +62,7 @@ pub fn list(store: &Store, most: usize) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// The name of some file that is not hidden.
+/// The name of some file that is not hidden. An empty one, such as the marker of a folder, does not count.
 pub fn first(store: &Store) -> Result<Option<String>> {
-    Ok(list(store, SAMPLE)?.into_iter().find(|entry| !entry.is_hidden()).map(|entry| entry.name))
+    Ok(list(store, SAMPLE)?.into_iter().find(|entry| entry.size > 0 && !entry.is_hidden()).map(|entry| entry.name))
 }

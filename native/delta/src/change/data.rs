@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use delta_kernel::engine::arrow_conversion::scalar::extract_primitive_scalar;
+use delta_kernel::expressions::ColumnName;
 use delta_kernel::table_features::TableFeature;
 use delta_kernel::transaction::{BoundWriteContext, WriteState};
 use delta_kernel::{EngineData, FileMeta, Snapshot};
@@ -35,25 +36,43 @@ pub fn check_files_writable(snapshot: &Snapshot) -> Result<()> {
     }
 }
 
+/// By their physical names.
+pub fn clustering_columns(store: &Store, snapshot: &Snapshot) -> Result<Vec<ColumnName>> {
+    Ok(snapshot.get_physical_clustering_columns(store).map_err(explain)?.unwrap_or_default())
+}
+
+/// The protocol leaves columns of the type `void` out of data files, also where they are fields of structs.
+fn without_void(fields: &Fields) -> Fields {
+    let stored = |field: &FieldRef| match field.data_type() {
+        DataType::Null => None,
+        DataType::Struct(inner) => Some(field.as_ref().clone().with_data_type(DataType::Struct(without_void(inner)))),
+        _ => Some(field.as_ref().clone()),
+    };
+    fields.iter().filter_map(stored).collect()
+}
+
 pub struct DataWriter {
     columns: Arc<Columns>,
+    clustered: Vec<ColumnName>,
+    /// The columns of `stored` under their logical names.
+    logical: Fields,
     stored: SchemaRef,
     files: TableFiles,
 }
 
 impl DataWriter {
     /// `options` has logical names. The table's own keys take the place of its `partition_by`.
-    pub fn create(store: &Store, columns: &Arc<Columns>, options: &Options) -> Result<Self> {
+    pub fn create(store: &Store, columns: &Arc<Columns>, clustered: &[ColumnName], options: &Options) -> Result<Self> {
         let physical = |name: &String| Ok(columns.physical_name(field_named(&columns.fields, name)?).to_owned());
         let options = Options {
             partition_by: columns.keys.iter().map(physical).collect::<Result<_>>()?,
             bloom_filters: options.bloom_filters.iter().map(physical).collect::<Result<_>>()?,
             ..options.clone()
         };
-        let stored =
-            Arc::new(Schema::new(columns.fields.iter().map(|field| columns.stored(field)).collect::<Vec<_>>()));
+        let logical = without_void(&columns.fields);
+        let stored = Arc::new(Schema::new(logical.iter().map(|field| columns.stored(field)).collect::<Vec<_>>()));
         let files = TableFiles::create(&store.root, &store.storage, stored.clone(), &options)?;
-        Ok(Self { columns: columns.clone(), stored, files })
+        Ok(Self { columns: columns.clone(), clustered: clustered.to_vec(), logical, stored, files })
     }
 
     /// `batch` has the table's columns under logical names, in any order.
@@ -63,7 +82,7 @@ impl DataWriter {
             self.stored_values(values, column, stored)
                 .map_err(|error| invalid!("column {:?} does not fit the table: {error}", column.name()))
         };
-        let arrays = self.columns.fields.iter().zip(self.stored.fields()).map(store).collect::<Result<_>>()?;
+        let arrays = self.logical.iter().zip(self.stored.fields()).map(store).collect::<Result<_>>()?;
         self.files.push(batch_of(self.stored.clone(), arrays, batch.num_rows())?)
     }
 
@@ -85,13 +104,14 @@ impl DataWriter {
         for file in &files {
             staged.files.push(store.url_of(&file.path)?);
         }
-        Ok(Written { columns: self.columns, stored: self.stored, files })
+        Ok(Written { columns: self.columns, clustered: self.clustered, stored: self.stored, files })
     }
 }
 
 /// Data files that are whole and durable, in the order written within each partition.
 pub struct Written {
     columns: Arc<Columns>,
+    clustered: Vec<ColumnName>,
     stored: SchemaRef,
     pub files: Vec<WrittenFile>,
 }
@@ -116,7 +136,7 @@ impl Written {
                 context.physical_partition_values().get(self.columns.physical_name(key)).and_then(Option::as_deref);
             parse_key(key, StringViewArray::from(vec![value]))?;
         }
-        let statistics = statistics(file, &self.stored, state.stats_columns())?;
+        let statistics = statistics(file, &self.stored, state.stats_columns(), &self.clustered)?;
         let described = DataFileMetadata::new(FileMeta::new(store.url_of(&file.path)?, time, file.size), statistics);
         build_add_file_metadata(described, &context).map_err(explain)
     }

@@ -3,14 +3,16 @@
 //! A position in a file always means the same row. So the rows found in one snapshot can be added
 //! to the vectors of a later one, for as long as that still has the files.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use delta_kernel::Snapshot;
 use delta_kernel::table_features::TableFeature;
 use delta_kernel::transaction::UpdateTableOperation;
 use ex_arrow_scan::counters::Run;
-use ex_arrow_scan::dataset::Dataset;
+use ex_arrow_scan::dataset::{Dataset, map_files};
 use ex_arrow_scan::expr::Expr;
+use ex_arrow_scan::format::parquet::Footer;
 use ex_arrow_scan::storage::Storage;
 use ex_arrow_scan::{Result, bail, invalid};
 
@@ -22,6 +24,7 @@ use crate::columns::Columns;
 use crate::error::explain;
 use crate::log::commit::{Committed, Staged, Turn, check_writable};
 use crate::log::files::{Files, LiveFile};
+use crate::log::store::Store;
 use crate::log::table::{Table, id_of};
 use crate::read::format::Delta;
 
@@ -75,6 +78,7 @@ fn delete(dataset: Arc<Dataset>, selection: &Selection, run: &Arc<Run>) -> Resul
         }
         let rows = changes.iter().map(|change| change.added).sum();
         let changed: Vec<&LiveFile> = changes.iter().map(|change| change.file).collect();
+        let counts = missing_counts(store, &changed, run)?;
         let mut staged = Staged::new(&table);
         let state = turn.begin(&base, UpdateTableOperation::Delete, false)?.write_state().map_err(explain)?;
         let partition = dataset.partitions.slice(*first, 1);
@@ -83,7 +87,10 @@ fn delete(dataset: Arc<Dataset>, selection: &Selection, run: &Arc<Run>) -> Resul
         let landed = turn.commit_over(&base, &paths, &mut staged, run, &|turn, snapshot| {
             let mut transaction = turn.begin(snapshot, UpdateTableOperation::Delete, false)?;
             transaction
-                .update_deletion_vectors(vectors.clone(), files.actions_for(&changed)?.into_iter().map(Ok))
+                .update_deletion_vectors(
+                    vectors.clone(),
+                    files.counted_actions_for(&changed, &counts)?.into_iter().map(Ok),
+                )
                 .map_err(explain)?;
             Ok(transaction)
         })?;
@@ -91,6 +98,16 @@ fn delete(dataset: Arc<Dataset>, selection: &Selection, run: &Arc<Run>) -> Resul
             return Ok(Some(Committed { version, rows }));
         }
     }
+}
+
+/// A file with a deletion vector must have its row count in the log. This finds those that the log lacks.
+fn missing_counts<'a>(store: &Store, files: &[&'a LiveFile], run: &Arc<Run>) -> Result<HashMap<&'a str, u64>> {
+    let uncounted: Vec<&LiveFile> = files.iter().copied().filter(|file| file.statistics.is_none()).collect();
+    let counts = map_files(&store.root, &uncounted, |file| {
+        let footer = Footer::of(&store.storage.open(&file.path, run)?).map_err(|error| error.in_file(&file.path))?;
+        Ok(footer.metadata.row_groups().iter().map(|group| group.num_rows() as u64).sum())
+    })?;
+    Ok(uncounted.iter().map(|file| file.reference.as_str()).zip(counts).collect())
 }
 
 fn check_deletable(snapshot: &Snapshot, table_id: &str) -> Result<()> {

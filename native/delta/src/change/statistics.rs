@@ -4,8 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StructArray};
-use arrow::compute::concat;
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, RecordBatch, StructArray, new_null_array,
+};
+use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, Date32Type, Field, Fields, Schema, TimestampMicrosecondType};
 use delta_kernel::engine::arrow_conversion::TryFromArrow;
 use delta_kernel::expressions::ColumnName;
@@ -23,6 +25,7 @@ const SECTIONS: [&str; 3] = ["nullCount", "minValues", "maxValues"];
 /// The years 1 to 9999, which are those that every reader parses.
 const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
 const MICROS_A_DAY: i64 = 86_400_000_000;
+const LAST_MICROSECOND: i64 = (*DAYS.end() + 1) * MICROS_A_DAY - 1;
 
 /// One value for each of [`SECTIONS`], where it is known.
 type Values = [Option<ArrayRef>; 3];
@@ -31,15 +34,21 @@ struct Footer<'a> {
     metadata: &'a ParquetMetaData,
     /// The wanted columns, each with its index among the file's leaves.
     leaves: HashMap<&'a [String], usize>,
+    clustered: &'a [ColumnName],
 }
 
-pub fn statistics(file: &WrittenFile, stored: &Schema, wanted: &[ColumnName]) -> Result<StructArray> {
+pub fn statistics(
+    file: &WrittenFile,
+    stored: &Schema,
+    wanted: &[ColumnName],
+    clustered: &[ColumnName],
+) -> Result<StructArray> {
     let mut parts: Vec<(String, ArrayRef)> =
         vec![("numRecords".to_owned(), Arc::new(Int64Array::from(vec![file.rows as i64])))];
     if let Some(metadata) = file.metadata.as_deref() {
         let wanted: HashSet<&[String]> = wanted.iter().map(ColumnName::path).collect();
         let leaves = metadata.file_metadata().schema_descr().columns().iter().map(|leaf| leaf.path().parts()).zip(0..);
-        let footer = Footer { metadata, leaves: leaves.filter(|(path, _)| wanted.contains(path)).collect() };
+        let footer = Footer { metadata, leaves: leaves.filter(|(path, _)| wanted.contains(path)).collect(), clustered };
         let sections = SECTIONS.into_iter().zip(footer.of_fields(stored.fields(), &[])?);
         parts.extend(sections.filter_map(|(name, values)| Some((name.to_owned(), values?))));
     }
@@ -62,6 +71,9 @@ impl Footer<'_> {
             let path = [parent, std::slice::from_ref(field.name())].concat();
             let values = match (field.data_type(), self.leaves.get(path.as_slice())) {
                 (DataType::Struct(inner), _) => self.of_fields(inner, &path)?,
+                (_, Some(leaf)) if self.clustered.iter().any(|column| column.path() == path) => {
+                    with_bounds(self.of_leaf(field, *leaf)?, field.data_type())?
+                }
                 (_, Some(leaf)) => self.of_leaf(field, *leaf)?,
                 _ => continue,
             };
@@ -99,6 +111,20 @@ impl Footer<'_> {
     }
 }
 
+/// A clustering column must have bounds. Beside NaN they are the infinities, which the log leaves
+/// out, and for a column of only nils they are nil.
+fn with_bounds([nulls, min, max]: Values, data_type: &DataType) -> Result<Values> {
+    let widest = |infinity: f64| match data_type {
+        DataType::Float32 | DataType::Float64 => cast(&Float64Array::from(vec![infinity]), data_type),
+        _ => Ok(new_null_array(data_type, 1)),
+    };
+    Ok([
+        nulls,
+        Some(min.map_or_else(|| widest(f64::NEG_INFINITY), Ok)?),
+        Some(max.map_or_else(|| widest(f64::INFINITY), Ok)?),
+    ])
+}
+
 /// The log keeps milliseconds, and not every reader allows for what is cut off.
 fn rounded_up(maxes: &ArrayRef) -> ArrayRef {
     let Some(times) = maxes.as_primitive_opt::<TimestampMicrosecondType>() else {
@@ -106,7 +132,7 @@ fn rounded_up(maxes: &ArrayRef) -> ArrayRef {
     };
     Arc::new(
         times
-            .unary::<_, TimestampMicrosecondType>(|time| time.saturating_add(999))
+            .unary::<_, TimestampMicrosecondType>(|time| time.saturating_add(999).min(time.max(LAST_MICROSECOND)))
             .with_data_type(maxes.data_type().clone()),
     )
 }

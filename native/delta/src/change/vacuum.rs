@@ -121,6 +121,10 @@ impl Needed {
         for removal in recent.into_iter().chain(listed) {
             needed.add(store, removal.path, removal.vector)?;
         }
+        // A path that the listing does not show may lead through a link to a file that it does.
+        let listed: HashSet<&str> = entries.iter().map(|entry| entry.name.as_str()).collect();
+        let unlisted = needed.names.iter().filter(|name| !listed.contains(name.as_str()));
+        needed.outside.extend(unlisted.map(|name| file_name(name).to_owned()));
         let inner_log = format!("/{LOG}/");
         needed
             .other_tables

@@ -18,15 +18,17 @@ use ex_arrow_write::{Mode, Options, Outcome, Sink};
 use uuid::Uuid;
 
 use super::contents;
-use super::data::{DataWriter, Written, check_files_writable};
+use super::data::{DataWriter, Written, check_files_writable, clustering_columns};
 use super::definition::{Definition, accepted};
 use crate::columns::Columns;
 use crate::error::explain;
 use crate::log::commit::{Staged, Turn};
 use crate::log::files::Files;
 use crate::log::listing::milliseconds;
+use crate::log::removals;
 use crate::log::store::{LOG, is_table};
 use crate::log::table::{Head, Table, id_of};
+use crate::read::format::Delta;
 
 /// The log keeps the time of our last file as this application's version, so that the next file
 /// gets a later one whatever the writers' clocks say.
@@ -85,23 +87,29 @@ struct Write {
     columns: Arc<Columns>,
     mode: Mode,
     found: Found,
+    /// The oldest version of this table, if any, that was the newest when the source of the rows read it.
+    read: Option<u64>,
 }
 
 /// Checks the rows' schema against the table. Gives a sink, and the schema that its batches must
-/// have. A schema with no columns stands for a source with no batches.
+/// have. A schema with no columns stands for a source with no batches. `sources` are the root and
+/// the settings of each Delta snapshot that the rows come from.
 pub fn writer(
     path: &str,
     storage: &Storage,
     rows: &Schema,
     mode: Mode,
     options: &Options,
+    sources: &[(String, Vec<u8>)],
 ) -> Result<(Box<dyn Sink>, SchemaRef)> {
     let open = || -> Result<(Box<dyn Sink>, SchemaRef)> {
         let table = Arc::new(Table::at(path, storage)?);
+        let mut clustered = Vec::new();
         let (columns, found) = match table.head()? {
             Some(_) if mode == Mode::Error => bail!("{EXISTS}"),
             Some(head) => {
                 check_files_writable(&head.snapshot)?;
+                clustered = clustering_columns(&table.store, &head.snapshot)?;
                 (Arc::new(Columns::of(&head.snapshot)?), Found::Table { id: id_of(&head.snapshot).to_owned() })
             }
             None => {
@@ -123,10 +131,22 @@ pub fn writer(
         } else {
             accepted(rows, &columns)?
         };
-        let data = DataWriter::create(&table.store, &columns, options)?;
-        Ok((Box::new(TableSink { data, write: Write { table, columns, mode, found } }), Arc::new(schema)))
+        let read = match &found {
+            Found::Table { id } => version_read(&table.store.root, id, sources)?,
+            Found::Nothing { .. } => None,
+        };
+        let data = DataWriter::create(&table.store, &columns, &clustered, options)?;
+        Ok((Box::new(TableSink { data, write: Write { table, columns, mode, found, read } }), Arc::new(schema)))
     };
     open().map_err(|error| error.in_file(path))
+}
+
+/// A copy of a table has its id, so the place must be the same too.
+fn version_read(root: &str, id: &str, sources: &[(String, Vec<u8>)]) -> Result<Option<u64>> {
+    let place = |root: &str| std::fs::canonicalize(root).unwrap_or_else(|_| root.into());
+    let here = sources.iter().filter(|(source, _)| place(source) == place(root));
+    let snapshots = here.map(|(_, settings)| Delta::from_settings(settings.clone())).collect::<Result<Vec<_>>>()?;
+    Ok(snapshots.iter().filter(|snapshot| snapshot.table_id == id).map(|snapshot| snapshot.newest).min())
 }
 
 impl Sink for TableSink {
@@ -185,6 +205,14 @@ impl Write {
             }
             _ if is_append && written.files.is_empty() => return Ok(Some(snapshot.version())),
             _ => check_files_writable(&snapshot)?,
+        }
+        if let Some(read) = self.read.filter(|_| !is_append)
+            // Commits that can no longer be read may have changed anything.
+            && removals::changes_rows(store, read + 1..=snapshot.version()).unwrap_or(true)
+        {
+            bail!(
+                "conflict: the rows come from this table, and another commit has changed it since it was opened; nothing was written, so open it again and repeat the overwrite"
+            );
         }
         let mut transaction = turn.begin(&snapshot, UpdateTableOperation::Write, is_append)?;
         if !is_append {

@@ -17,9 +17,9 @@ use ex_arrow_scan::{Result, bail, invalid};
 use parking_lot::{Mutex, MutexGuard};
 use url::Url;
 
-use super::removals;
 use super::store::LOCAL;
 use super::table::{Head, Table, id_of};
+use super::{properties, removals};
 use crate::error::explain;
 
 pub const ENGINE: &str = concat!("ExArrow/", env!("CARGO_PKG_VERSION"));
@@ -57,8 +57,9 @@ impl Drop for Staged {
     }
 }
 
-/// Refuses, by name, a table feature that a writer must honour and that we lack.
+/// Refuses, by name, a table feature that a writer must honour and that we lack, and a property that cannot be parsed.
 pub fn check_writable(snapshot: &Snapshot) -> Result<()> {
+    properties::check(snapshot)?;
     snapshot.table_configuration().ensure_operation_supported(Operation::Write).map_err(explain)
 }
 

@@ -4,9 +4,9 @@
 //! deletes keep. Each file that we write gets a later one than all before it, and a compacted file
 //! takes that of the files it replaces. So rows are read in the order in which they were written.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray, StructArray};
 use arrow::datatypes::{DataType, Int32Type, Int64Type};
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
 use delta_kernel::engine::arrow_data::ArrowEngineData;
@@ -56,6 +56,15 @@ impl Files {
 
     /// The kernel's rows for these files.
     pub fn actions_for(&self, files: &[&LiveFile]) -> Result<Vec<FilteredEngineData>> {
+        self.counted_actions_for(files, &HashMap::new())
+    }
+
+    /// The same, where each file in `counts`, by its reference, gets statistics that give that many rows.
+    pub fn counted_actions_for(
+        &self,
+        files: &[&LiveFile],
+        counts: &HashMap<&str, u64>,
+    ) -> Result<Vec<FilteredEngineData>> {
         let references: HashSet<&str> = files.iter().map(|file| file.reference.as_str()).collect();
         let mut found = Vec::new();
         for batch in &self.actions {
@@ -63,12 +72,27 @@ impl Files {
             let is_wanted = |row| text_at(paths, row).is_some_and(|path| references.contains(path));
             let wanted = BooleanArray::from((0..batch.num_rows()).map(is_wanted).collect::<Vec<_>>());
             if wanted.true_count() > 0 {
-                let rows = arrow::compute::filter_record_batch(batch, &wanted)?;
+                let rows = with_counts(arrow::compute::filter_record_batch(batch, &wanted)?, counts)?;
                 found.push(FilteredEngineData::with_all_rows_selected(Box::new(ArrowEngineData::new(rows))));
             }
         }
         Ok(found)
     }
+}
+
+fn with_counts(actions: RecordBatch, counts: &HashMap<&str, u64>) -> Result<RecordBatch> {
+    if counts.is_empty() {
+        return Ok(actions);
+    }
+    let (schema, mut columns, rows) = actions.into_parts();
+    let (paths, place) = (columns[schema.index_of("path")?].clone(), schema.index_of("stats")?);
+    let statistics = |row: usize| match text_at(&paths, row).and_then(|path| counts.get(path)) {
+        Some(count) => Some(format!(r#"{{"numRecords":{count}}}"#)),
+        None => text_at(&columns[place], row).map(str::to_owned),
+    };
+    let statistics: StringArray = (0..rows).map(statistics).collect();
+    columns[place] = arrow::compute::cast(&statistics, schema.field(place).data_type())?;
+    Ok(RecordBatch::try_new(schema, columns)?)
 }
 
 fn decode(store: &Store, actions: &StructArray, keys: &[&str], into: &mut Vec<LiveFile>) -> Result<()> {

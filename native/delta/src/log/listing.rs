@@ -16,6 +16,7 @@ use futures::TryStreamExt;
 use url::Url;
 
 use super::store::path_of;
+use crate::error::without_trace;
 
 pub struct LogListing {
     pub inner: Arc<dyn StorageHandler>,
@@ -96,7 +97,21 @@ impl StorageHandler for LogListing {
     }
 
     fn read_files(&self, files: Vec<FileSlice>) -> KernelResult<KernelResultIteratorStatic<Bytes>> {
-        self.inner.read_files(files)
+        // The kernel asks for files that may not exist, of which Amazon tells limited credentials only that they are denied.
+        let (storage, only) =
+            (self.storage.clone(), files.first().filter(|_| files.len() == 1).and_then(|(url, _)| path_of(url).ok()));
+        let is_missing = move |path: &str| {
+            Location::parse(path, &storage).and_then(|object| object.head()).is_ok_and(|found| found.is_none())
+        };
+        let reworded = move |error: KernelError| match (without_trace(error), &only) {
+            (KernelError::ObjectStore(object_store::Error::PermissionDenied { .. }), Some(path))
+                if remote::is_remote(path) && is_missing(path) =>
+            {
+                KernelError::FileNotFound(path.clone())
+            }
+            (error, _) => error,
+        };
+        Ok(Box::new(self.inner.read_files(files).map_err(&reworded)?.map(move |part| part.map_err(&reworded))))
     }
 
     fn copy_atomic(&self, from: &Url, to: &Url) -> KernelResult<()> {

@@ -3,6 +3,7 @@
 pub mod commit;
 pub mod files;
 pub mod listing;
+mod properties;
 pub mod removals;
 pub mod store;
 pub mod table;

@@ -1,4 +1,4 @@
-//! The files that commits have taken out of a table.
+//! What commits have done to a table: the files that they took out, and whether they changed rows.
 
 use std::sync::Arc;
 
@@ -53,12 +53,31 @@ fn collect(
 
 /// A new deletion vector also shows as a removal, of the file with its old vector.
 pub fn in_commits(store: &Store, versions: impl Iterator<Item = u64>) -> Result<Vec<Removal>> {
+    collect(store, &mut read_commits(store, versions, schema()?)?)
+}
+
+type Batches = Box<dyn Iterator<Item = KernelResult<Box<dyn EngineData>>>>;
+
+fn read_commits(store: &Store, versions: impl Iterator<Item = u64>, schema: SchemaRef) -> Result<Batches> {
     let files =
         versions.map(|version| Ok(FileMeta::new(store.commit_url(version)?, 0, 0))).collect::<Result<Vec<_>>>()?;
     if files.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Box::new(std::iter::empty()));
     }
-    collect(store, &mut store.json_handler().read_json_files(&files, schema()?, None).map_err(explain)?)
+    Ok(store.json_handler().read_json_files(&files, schema, None).map_err(explain)?)
+}
+
+/// Whether any of the commits added or deleted rows. A compaction does neither.
+pub fn changes_rows(store: &Store, versions: impl Iterator<Item = u64>) -> Result<bool> {
+    let action = StructType::try_new([StructField::nullable("dataChange", DataType::BOOLEAN)]).map_err(explain)?;
+    let schema = StructType::try_new(["add", "remove"].map(|name| StructField::nullable(name, action.clone())));
+    for batch in read_commits(store, versions, Arc::new(schema.map_err(explain)?))? {
+        let batch = RecordBatch::from(batch.and_then(ArrowEngineData::try_from_engine_data).map_err(explain)?);
+        if batch.columns().iter().any(|actions| actions.as_struct().column(0).as_boolean().has_true()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Those that the snapshot's checkpoint still lists, and those of the commits after it.

@@ -102,6 +102,15 @@ impl Store {
         Ok(path)
     }
 
+    pub fn exists(&self, url: &Url) -> Result<bool> {
+        let path = path_of(url)?;
+        if is_remote(&path) {
+            Ok(Location::parse(&path, &self.storage)?.head()?.is_some())
+        } else {
+            Ok(std::fs::exists(path)?)
+        }
+    }
+
     /// The first `most` bytes of a file.
     pub fn read_start(&self, url: &Url, most: u64) -> Result<Bytes> {
         let mut parts = self.listing.read_files(vec![(url.clone(), Some(0..most))]).map_err(explain)?;
@@ -133,8 +142,13 @@ pub fn escape(path: &str) -> String {
 
 pub fn path_of(url: &Url) -> Result<String> {
     let path = percent_decode_str(url.path()).decode_utf8().map_err(|_| invalid!("the path {url} is not UTF-8"))?;
+    // Hadoop, through which Spark reads, takes several slashes for one.
+    let mut path = path.into_owned();
+    while path.contains("//") {
+        path = path.replace("//", "/");
+    }
     match (url.scheme(), url.host_str()) {
-        (LOCAL | "file", None) => Ok(path.into_owned()),
+        (LOCAL | "file", None) => Ok(path),
         ("s3" | "s3a", Some(bucket)) => Ok(format!("s3://{bucket}{path}")),
         _ => bail!("the log names the file {url}, which is neither local nor in S3"),
     }

@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
-use delta_kernel::{Engine, KernelError, Snapshot, SnapshotRef};
+use delta_kernel::{KernelError, Snapshot, SnapshotRef};
 use ex_arrow_scan::storage::Storage;
 use ex_arrow_scan::{Result, invalid};
 use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 
+use super::properties::respelled;
 use super::store::Store;
 use crate::error::explain;
 
@@ -69,7 +70,7 @@ impl Table {
             return newest();
         };
         match Snapshot::builder_for(&self.store.url).at_version(version).build(&self.store) {
-            Ok(snapshot) => Ok(snapshot),
+            Ok(snapshot) => respelled(snapshot),
             Err(error) => Err(match newest()?.version() {
                 newest if newest < version => {
                     invalid!("version {version} does not exist; the newest is {newest}")
@@ -79,15 +80,18 @@ impl Table {
         }
     }
 
-    /// The newest snapshot, to commit on. Unless another node has committed, the log is not
-    /// listed, so older log files that the snapshot names may have been cleaned away.
+    /// The newest snapshot, to commit on. The log is listed only if another writer has committed,
+    /// or has cleaned it, which takes the oldest files first.
     pub fn head(&self) -> Result<Option<Head>> {
         let known = self.remembered();
         if let Some(head) = &known {
-            let next = self.store.commit_url(head.snapshot.version() + 1)?;
-            match self.store.storage_handler().head(&next) {
-                Err(KernelError::FileNotFound(_)) => return Ok(known),
-                found => drop(found.map_err(explain)?),
+            let files = &head.snapshot.log_segment().listed;
+            let oldest = files.checkpoint_parts.first().or(files.ascending_commit_files.first());
+            if !oldest.map_or(Ok(true), |file| self.store.exists(&file.location.location))? {
+                return self.listed(None);
+            }
+            if !self.store.exists(&self.store.commit_url(head.snapshot.version() + 1)?)? {
+                return Ok(known);
             }
         }
         self.listed(known)
@@ -114,7 +118,7 @@ impl Table {
         };
         let snapshot = match built {
             Err(KernelError::EmptyLog) => return Ok(None),
-            built => built.map_err(explain)?,
+            built => respelled(built.map_err(explain)?)?,
         };
         let head = match known.filter(|head| head.snapshot.version() == snapshot.version()) {
             Some(head) => Head { snapshot, ..head },

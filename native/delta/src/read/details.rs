@@ -2,14 +2,15 @@
 //! and the deletion vector, and then the log's statistics as they are.
 
 use bytes::Bytes;
-use delta_kernel::Engine;
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
+use delta_kernel::{Engine, KernelError};
 use ex_arrow_scan::dataset::Fragment;
-use ex_arrow_scan::{Result, bail, invalid};
+use ex_arrow_scan::{Error, Result, bail, invalid};
 use roaring::RoaringTreemap;
 use serde_json::json;
 
-use crate::error::explain;
+use super::format::VACUUMED;
+use crate::error::{explain, without_trace};
 use crate::log::files::LiveFile;
 use crate::log::store::Store;
 
@@ -57,11 +58,15 @@ pub fn vector_path(store: &Store, vector: &DeletionVectorDescriptor) -> Result<O
 /// The positions of a file's deleted rows.
 pub fn read_vector(store: &Store, vector: &DeletionVectorDescriptor) -> Result<RoaringTreemap> {
     // The vector of a cloned table may be in another bucket.
-    let handler = match vector_path(store, vector)? {
-        Some(path) => Store::at(&path, &store.storage)?.storage_handler(),
+    let path = vector_path(store, vector)?;
+    let handler = match &path {
+        Some(path) => Store::at(path, &store.storage)?.storage_handler(),
         None => store.storage_handler(),
     };
-    let deleted = vector.read(handler, &store.url).map_err(explain)?;
+    let deleted = vector.read(handler, &store.url).map_err(|error| match (without_trace(error), path) {
+        (KernelError::FileNotFound(_), Some(path)) => Error::Missing(VACUUMED).in_file(&path),
+        (error, _) => explain(error),
+    })?;
     if deleted.len() != vector.cardinality as u64 {
         bail!("the deletion vector has {} rows, but the log says {}", deleted.len(), vector.cardinality);
     }

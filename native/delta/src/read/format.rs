@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit};
 use delta_kernel::Snapshot;
 use delta_kernel::schema::StructType;
 use delta_kernel::table_features::ColumnMappingMode;
@@ -12,6 +12,7 @@ use ex_arrow_scan::format::parquet::{self, Parquet, ReadOptions};
 use ex_arrow_scan::format::{FileScan, Format};
 use ex_arrow_scan::prune::ZoneSource;
 use ex_arrow_scan::storage::File;
+use ex_arrow_scan::types::{fits, replace_leaves};
 use ex_arrow_scan::work::Work;
 use ex_arrow_scan::{Result, invalid};
 use serde_json::json;
@@ -22,9 +23,14 @@ use crate::columns::Columns;
 use crate::log::store::Store;
 use crate::log::table::id_of;
 
+pub(super) const VACUUMED: &str =
+    "the file does not exist; vacuum removes the files of old versions, which can then no longer be read";
+
 pub struct Delta {
     pub table_id: String,
     pub version: u64,
+    /// The table's newest version when this one was opened.
+    pub newest: u64,
     pub columns: Arc<Columns>,
     settings: Vec<u8>,
 }
@@ -40,12 +46,13 @@ pub fn version(settings: &[u8]) -> Result<u64> {
 }
 
 impl Delta {
-    pub fn of(snapshot: &Snapshot) -> Result<Self> {
+    pub fn of(snapshot: &Snapshot, newest: u64) -> Result<Self> {
         let table = snapshot.table_configuration();
         let schema = snapshot.schema();
         let settings = json!([
             id_of(snapshot),
             snapshot.version(),
+            newest,
             *schema,
             table.logical_partition_columns(),
             table.column_mapping_mode()
@@ -54,10 +61,16 @@ impl Delta {
     }
 
     pub fn from_settings(settings: Vec<u8>) -> Result<Self> {
-        let (table_id, version, schema, keys, mapping): (String, u64, StructType, Vec<String>, ColumnMappingMode) =
-            serde_json::from_slice(&settings)
-                .map_err(|_| invalid!("the dataset is not a snapshot of a Delta table"))?;
-        Ok(Self { table_id, version, columns: Arc::new(Columns::new(&schema, keys, mapping)?), settings })
+        let (table_id, version, newest, schema, keys, mapping): (
+            String,
+            u64,
+            u64,
+            StructType,
+            Vec<String>,
+            ColumnMappingMode,
+        ) = serde_json::from_slice(&settings)
+            .map_err(|_| invalid!("the dataset is not a snapshot of a Delta table"))?;
+        Ok(Self { table_id, version, newest, columns: Arc::new(Columns::new(&schema, keys, mapping)?), settings })
     }
 }
 
@@ -74,10 +87,30 @@ impl Format for Delta {
         Ok(Arc::new(Schema::new(self.columns.data_fields().cloned().collect::<Vec<_>>())))
     }
 
+    /// A directory that was converted to a table keeps its files, with types that Delta lacks. Their
+    /// nanoseconds are floored, and their unsigned integers must fit the signed type of the same width.
+    fn reads_as(&self, stored: &DataType, wanted: &DataType) -> bool {
+        use DataType::*;
+        let mut converted = |leaf: &DataType| match leaf {
+            UInt8 => Some(Int8),
+            UInt16 => Some(Int16),
+            UInt32 => Some(Int32),
+            UInt64 => Some(Int64),
+            Timestamp(TimeUnit::Nanosecond, zone) => Some(Timestamp(TimeUnit::Microsecond, zone.clone())),
+            Date64 => Some(Date32),
+            _ => None,
+        };
+        fits(stored, wanted) || fits(&replace_leaves(stored, &mut converted), wanted)
+    }
+
+    fn missing_file(&self) -> Option<&'static str> {
+        Some(VACUUMED)
+    }
+
     fn row_count(&self, dataset: &Dataset, fragment: &Fragment, run: &Arc<Run>) -> Result<Option<u64>> {
         let details = details::decode(fragment)?;
         let stored = match details.stored_rows {
-            None => Parquet.row_count(dataset, fragment, run)?,
+            None => Parquet::default().row_count(dataset, fragment, run)?,
             known => known,
         };
         let deleted = details.vector.map_or(0, |vector| vector.cardinality as u64);
@@ -100,6 +133,13 @@ impl Format for Delta {
             None => None,
         };
         let columns = self.columns.clone();
-        parquet::scan(scan, ReadOptions { deleted, rename: Some(Arc::new(move |file: &Schema| columns.logical(file))) })
+        parquet::scan(
+            scan,
+            ReadOptions {
+                deleted,
+                rename: Some(Arc::new(move |file: &Schema| columns.logical(file))),
+                ..ReadOptions::default()
+            },
+        )
     }
 }

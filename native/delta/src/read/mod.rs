@@ -8,7 +8,6 @@ mod zones;
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema};
-use delta_kernel::Snapshot;
 use ex_arrow_scan::Result;
 use ex_arrow_scan::counters::Run;
 use ex_arrow_scan::dataset::{Dataset, Fragment};
@@ -27,14 +26,16 @@ pub fn open(path: &str, version: Option<u64>, storage: Storage, run: &Arc<Run>) 
         let table = Table::at(path, &storage)?;
         let snapshot = table.snapshot(version)?;
         let files = Files::of(&table.store, &snapshot, &Columns::of(&snapshot)?, run)?;
-        dataset_of(&table.store, &snapshot, &files.live.iter().collect::<Vec<_>>())
+        // An old version stays readable even if the newest needs what we lack.
+        let newest =
+            version.and_then(|_| table.snapshot(None).ok()).map_or(snapshot.version(), |newest| newest.version());
+        dataset_of(&table.store, Delta::of(&snapshot, newest)?, &files.live.iter().collect::<Vec<_>>())
     };
     open().map_err(|error| error.in_file(path))
 }
 
-/// A dataset of some of the snapshot's files, less those whose rows are all deleted.
-pub(crate) fn dataset_of(store: &Store, snapshot: &Snapshot, files: &[&LiveFile]) -> Result<Dataset> {
-    let format = Delta::of(snapshot)?;
+/// A dataset of some of a snapshot's files, less those whose rows are all deleted.
+pub(crate) fn dataset_of(store: &Store, format: Delta, files: &[&LiveFile]) -> Result<Dataset> {
     let columns = &format.columns;
     let is_spent = |file: &LiveFile| matches!((&file.statistics, &file.vector), (Some((rows, _)), Some(vector)) if *rows == vector.cardinality as u64);
     let files: Vec<&LiveFile> = files.iter().copied().filter(|file| !is_spent(file)).collect();

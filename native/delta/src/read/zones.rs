@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray, TimestampMicrosecondArray};
 use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type, Schema, TimestampMicrosecondType};
 use arrow::json::ReaderBuilder;
@@ -114,11 +114,15 @@ fn widened(text: &ArrayRef, data_type: &DataType, side: Side) -> Option<ArrayRef
             let above = |max: &str| format!("{}{}", max.trim_end_matches(char::REPLACEMENT_CHARACTER), char::MAX);
             Some(Arc::new(text.as_string::<i32>().iter().map(|max| max.map(above)).collect::<StringViewArray>()))
         }
-        // Times are cut to milliseconds.
-        DataType::Timestamp(..) => {
+        // Times are cut to milliseconds, and offsets to minutes, though old local ones have seconds.
+        DataType::Timestamp(_, zone) => {
             let times = cast(text, data_type).ok()?;
-            let times = times.as_primitive_opt::<TimestampMicrosecondType>()?;
-            let times = times.unary::<_, TimestampMicrosecondType>(|time| time.saturating_add(999 * outward));
+            let bound = |(time, text): (Option<i64>, Option<&str>)| {
+                let slack = if zone.is_none() || text?.ends_with('Z') { 999 } else { 60_000_999 };
+                Some(time?.saturating_add(slack * outward))
+            };
+            let times = times.as_primitive_opt::<TimestampMicrosecondType>()?.iter().zip(text.as_string::<i32>());
+            let times: TimestampMicrosecondArray = times.map(bound).collect();
             Some(Arc::new(times.with_data_type(data_type.clone())))
         }
         // A bound may have been printed as a float32, before the column was made wider.

@@ -30,6 +30,7 @@ fn expr_at(node: Term, depth: usize) -> Result<Expr> {
     Ok(match (tag.as_str(), parts.as_slice()) {
         ("field", [path]) if path.is_list() => Expr::Field(path.each(Read::name)?),
         ("field", [name]) => Expr::Field(vec![name.name()?]),
+        ("regex", [source]) => Expr::Literal(Literal::Pattern(source.text()?)),
         ("scalar", [list]) if list.is_list() => Expr::Literal(Literal::List(list.each(decode_literal)?)),
         ("scalar", [value]) => Expr::Literal(decode_literal(*value)?),
         ("call", [op, args]) => {

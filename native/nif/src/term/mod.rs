@@ -3,6 +3,7 @@
 pub mod calendar;
 pub mod expr;
 pub mod from_array;
+pub mod from_bytes;
 pub mod infer;
 pub mod to_array;
 pub mod types;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, IntervalUnit, Schema, SchemaRef, TimeUnit};
-use ex_arrow_scan::types::{MAX_DEPTH, SIMPLE_TYPES, UNITS, check_unique, list_of, map_of, struct_of};
+use ex_arrow_scan::types::{MAX_DEPTH, SIMPLE_TYPES, UNITS, check_unique, excerpt, list_of, map_of, struct_of};
 use ex_arrow_scan::{Result, bail, invalid};
 use rustler::{Encoder, Env, Term};
 
@@ -19,7 +19,16 @@ pub fn decode_type(term: Term) -> Result<DataType> {
     type_at(term, 0)
 }
 
+/// Also takes the short names of Nx and Explorer, and those of the Hex package `ex_arrow`.
 fn simple(name: &str) -> Option<DataType> {
+    let unit =
+        |unit: &str| Some(UNITS[["seconds", "millis", "micros", "nanos"].iter().position(|name| *name == unit)?].1);
+    match name.split_once('_') {
+        Some(("timestamp", name)) => return Some(DataType::Timestamp(unit(name)?, None)),
+        Some(("duration", name)) => return Some(DataType::Duration(unit(name)?)),
+        Some(("large", name @ ("utf8" | "binary"))) => return simple(name),
+        _ => {}
+    }
     let name = match name.split_at_checked(1) {
         Some(("s", bits @ ("8" | "16" | "32" | "64"))) => format!("int{bits}"),
         Some(("u", bits @ ("8" | "16" | "32" | "64"))) => format!("uint{bits}"),
@@ -83,7 +92,9 @@ fn type_at(term: Term, depth: usize) -> Result<DataType> {
         ("struct", [fields]) => {
             struct_of(fields.each(|field| field.pair().and_then(|(name, child)| Ok((name.name()?, inner(&child)?))))?)
         }
-        (name, []) => bail!("unknown type :{name}; use one such as :int64, :float64, :utf8 or {{:list, :int64}}"),
+        (name, []) => {
+            bail!("unknown type :{}; use one such as :int64, :float64, :utf8 or {{:list, :int64}}", excerpt(name))
+        }
         (name, _) => bail!("unknown type {{:{name}, ...}}: its parameters are not valid"),
     })
 }
