@@ -47,7 +47,8 @@ defmodule ExArrow.Dataset do
 
   @doc """
   Opens a directory (walked recursively), one file, a glob or a list of files, local or `s3://`.
-  A path that exists is never read as a glob.
+  A path that exists is never read as a glob. A file that may be data is read, or is an error that
+  names it; [Scanning](scanning.md#which-files-are-read) lists those that are passed over.
 
   ## Options
 

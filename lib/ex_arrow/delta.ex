@@ -77,7 +77,8 @@ defmodule ExArrow.Delta do
   Creates the table at `path`, appends to it, or replaces its rows.
 
   `batches` is a batch, a scanner, a query or any enumerable of batches. To append or overwrite,
-  it must have the table's columns and types, in any order.
+  it must have the table's columns and types, in any order. An overwrite from the table's own rows
+  fails with "conflict" if another commit has changed them since they were opened.
 
   ## Options
 

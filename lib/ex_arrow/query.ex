@@ -303,7 +303,7 @@ defmodule ExArrow.Query do
 
   @doc """
   Gives one row for each group, sorted by key, or one row if there are no groups. The result is
-  ungrouped.
+  ungrouped. Inside an aggregate, a name means the input's column; outside, an earlier entry.
 
       iex> orders() |> Query.summarise(spread: max(total) - min(total)) |> Query.pull(:spread)
       [20.0]

@@ -9,7 +9,8 @@ defmodule ExArrow.Dataset.OpenOptions do
       type: {:in, [:parquet, :ipc, :csv, :ndjson, :sqlite, :tiff, :delta]},
       doc: """
       `:parquet`, `:ipc`, `:csv`, `:ndjson`, `:sqlite`, `:tiff` or `:delta`. By default it comes
-      from the file names, or else is `:parquet`; a directory with `_delta_log` is a Delta table.
+      from the files' names or first bytes, or else is `:parquet`; a directory with `_delta_log`
+      is a Delta table. When it is given, the files of other known formats are passed over.
       """
     ],
     partitioning: [
@@ -25,7 +26,7 @@ defmodule ExArrow.Dataset.OpenOptions do
       type: {:or, [{:in, [:union]}, {:struct, Schema}]},
       doc: """
       By default, the first file's. With an `ExArrow.Schema` no footer is read; `:union` reads
-      every footer and widens the types.
+      every footer, or every line of NDJSON, and widens the types.
       """
     ],
     ignore_hidden: [
@@ -59,13 +60,17 @@ defmodule ExArrow.Dataset.OpenOptions do
     ],
     escape: [
       type: @setting,
-      doc: "CSV: the character before a quote within quotes. A backslash is recognised."
+      doc:
+        "CSV: the character before a quote within quotes. A backslash is chosen if only that parses."
     ],
     comment: [type: @setting, doc: "CSV: lines that start with this are skipped."],
-    nulls: [type: @setting, doc: "CSV, NDJSON: the strings that mean `nil`."],
+    nulls: [
+      type: @setting,
+      doc: "CSV, NDJSON: the strings that mean `nil`, in place of `NA`, `null` and the like."
+    ],
     skip: [type: @setting, doc: "CSV: lines to skip above the header."],
     encoding: [type: @setting, doc: "CSV, NDJSON: the text encoding, if it is not UTF-8."],
-    decimal: [type: @setting, doc: "CSV: the decimal separator."],
+    decimal: [type: @setting, doc: "CSV: the decimal separator, where the values leave it open."],
     date_format: [
       type: @setting,
       doc: "CSV, NDJSON, SQLite: how dates are written, if not as in ISO 8601."

@@ -37,7 +37,7 @@ defmodule Mix.ExArrow.Scan.Arguments do
     comment: {:open, :text, "`--comment TEXT` - what CSV lines to pass over start with."},
     header: {:open, :boolean, "`--header`, `--no-header` - whether CSV has a line of names."},
     skip: {:open, :count, "`--skip N` - lines above the CSV header."},
-    nulls: {:open, :names, "`--nulls NA,?` - the texts that mean nil in CSV."},
+    nulls: {:open, :names, "`--nulls NA,?` - the texts that mean nil in CSV and NDJSON."},
     decimal: {:open, :text, "`--decimal ,` - the decimal separator of CSV."},
     date_format: {:open, :text, "`--date-format %d/%m/%Y` - if dates are not as in ISO 8601."},
     encoding: {:open, :text, "`--encoding LABEL` - if text is not UTF-8."},
