@@ -53,8 +53,8 @@ defmodule ExArrow.Stream.Open do
 
   # A dataset's files are sorted by path.
   defp in_order(dataset, {:files, paths}) do
-    positions = paths |> Enum.with_index() |> Map.new()
-    %{dataset | fragments: Enum.sort_by(dataset.fragments, &positions[&1.path])}
+    by_path = Map.new(dataset.fragments, &{&1.path, &1})
+    %{dataset | fragments: Enum.map(paths, &Map.fetch!(by_path, &1))}
   end
 
   defp in_order(dataset, _source), do: dataset

@@ -26,6 +26,18 @@ defmodule ExArrow.Query.DecimalsTest do
     ["590.31", "47.5", "-0.07", "123456789.123456789012345678" | random]
   end
 
+  test "a result with no more places than its sides keeps 38 digits" do
+    q = table(a: column(["1.5"], 38, 30))
+    schema = q |> Query.mutate(a: a + a * 2) |> Query.schema()
+    assert [%{type: {:decimal128, 38, 30}}] = ExArrow.Schema.fields(schema)
+  end
+
+  test "the widest decimals meet at any scales" do
+    q = table(a: column(["1.5"], 76, 36, :decimal256), b: column(["2.25"], 76, 2, :decimal256))
+    assert values(q, a < b) == [true]
+    assert texts(values(q, if(a > b, do: a, else: b))) == ["2.25"]
+  end
+
   describe "beside a decimal, a float literal is the decimal that it prints as" do
     setup do: %{q: table(p: column(["8.7", "-0.1", nil], 18, 2))}
 
@@ -43,6 +55,25 @@ defmodule ExArrow.Query.DecimalsTest do
       assert texts(values(q, p - -1.0e-7)) == ["8.7000001", "-0.0999999", nil]
       assert texts(values(q, p * 1.0e3)) == ["8700.0", "-100.0", nil]
       assert values(q, p + 0.3 == 0.2) == [false, true, nil]
+    end
+
+    test "wherever the decimal stands in the expression" do
+      q = table(p: column(["8.7", "8.7"], 18, 2), n: [1, 3], f: [1.0, 3.0])
+
+      assert texts(values(q, n * 1.15 * p)) == ["10.005", "30.015"]
+      assert texts(values(q, p * if(n / 2 > 1, do: 1.15, else: 1))) == ["8.7", "10.005"]
+      assert texts(values(q, if(n > 1, do: p, else: n * 0.1))) == ["0.1", "8.7"]
+      assert values(q, f * 1.15 * p) == [1.0 * 1.15 * 8.7, 3.0 * 1.15 * 8.7]
+    end
+
+    test "however large", %{q: q} do
+      assert hd(texts(values(q, p * 1.0e37))) == "87#{String.duplicate("0", 36)}.0"
+    end
+
+    test "but a computed float stays one", %{q: q} do
+      assert hd(values(q, p * (1 / 3))) === 8.7 * (1 / 3)
+      assert hd(values(q, p * sqrt(2))) === 8.7 * :math.sqrt(2)
+      assert hd(values(q, p * cast(1.15, :float64))) === 8.7 * 1.15
     end
 
     test "in if, cond and coalesce", %{q: q} do

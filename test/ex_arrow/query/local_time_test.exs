@@ -21,6 +21,34 @@ defmodule ExArrow.Query.LocalTimeTest do
   defp ids(query), do: query |> Query.pull(:id) |> Enum.sort()
   defp seconds(times), do: Enum.map(times, &DateTime.truncate(&1, :second))
 
+  test "a constant keeps the zone that it is cast to" do
+    zoned = {:timestamp, :microsecond, "America/New_York"}
+    q = table(t: {@naive, [~N[2026-07-01 12:00:00], ~N[2026-07-01 16:00:00]]})
+    assert values(q, t == cast("2026-07-01 12:00:00", ^zoned)) == [true, false]
+  end
+
+  test "a cast that changes the shape takes local times too" do
+    {noon, instant} = {~N[2026-07-01 12:00:00], ~U[2026-07-01 16:00:00Z]}
+    q = table(l: {{:list, @naive}, [[noon]]}, s: {{:struct, [{"a", @naive}]}, [%{"a" => noon}]})
+
+    assert [[listed]] = values(q, cast(l, ^{:fixed_size_list, @zoned, 1}))
+    assert [%{"b" => renamed}] = values(q, cast(s, ^{:struct, [{"b", @zoned}]}))
+    assert seconds([listed, renamed]) == [instant, instant]
+  end
+
+  test "a local time whose instant is beyond the type is an error" do
+    zoned = {:timestamp, :nanosecond, "America/New_York"}
+
+    for q <- [table(t: {@naive, [~N[2262-04-11 23:00:00]]}), table(t: ["2262-04-11 23:00:00"])] do
+      assert_raise ExArrow.Error, ~r/coarser unit/, fn -> values(q, cast(t, ^zoned)) end
+    end
+  end
+
+  test "a zone's name has one letter case" do
+    zoned = {:timestamp, :second, "america/new_york"}
+    assert_raise ArgumentError, ~r/unknown time zone/, fn -> values(events(), cast(t, ^zoned)) end
+  end
+
   defp filters do
     [
       {E.expr(t >= ~D[2026-07-01]), [2, 3, 4]},

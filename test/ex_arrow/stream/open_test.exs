@@ -25,6 +25,13 @@ defmodule ExArrow.Stream.OpenTest do
     assert ids(stream) == Enum.concat(500..599, 0..99)
   end
 
+  test "from_parquet_files reads a file each time that it is named" do
+    {late, early} = {parquet(2026, 1), parquet(2024, 0)}
+    respelled = Path.dirname(early) <> "//./" <> Path.basename(early)
+    assert {:ok, stream} = Stream.from_parquet_files([late, respelled, late])
+    assert ids(stream) == Enum.concat([500..599, 0..99, 500..599])
+  end
+
   test "from_parquet_dir gives the files' own columns, in path order" do
     assert {:ok, stream} = Stream.from_parquet_dir(path("events"))
     assert {:ok, schema} = Stream.schema(stream)

@@ -9,7 +9,7 @@ use crate::plan::{Named, columns_of, schema_of};
 
 /// The name under which an entry is bound when a column of the input has its own.
 fn alias(entry: &str) -> String {
-    format!("{entry}\0")
+    format!("{entry} (the entry)")
 }
 
 /// Binds the entry `name`, with the `earlier` entries that it reads written out.

@@ -13,6 +13,7 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Decimal256T
 use arrow::error::ArrowError;
 
 use super::bind::{Call, mismatch};
+use super::printed::as_printed;
 use super::{Bound, Literal, Value, calendar, decimals};
 use crate::node::simd::vectorized;
 use crate::types::{decimal_shape, try_cast};
@@ -20,6 +21,9 @@ use crate::{Result, invalid};
 
 /// One of Arrow's kernels that fail where they would overflow.
 pub(super) type Checked = fn(&dyn arrow::array::Datum, &dyn arrow::array::Datum) -> Result<ArrayRef, ArrowError>;
+
+/// The name of the kernels that turn numbers into 64-bit floats.
+pub(super) const AS_FLOAT: &str = "as :float64";
 
 pub(super) fn is_number(value: &Bound) -> bool {
     value.data_type.is_numeric() || value.data_type == DataType::Null
@@ -31,7 +35,7 @@ impl Bound {
         if self.data_type == DataType::Float64 {
             return Ok(self);
         }
-        self.map("as :float64", false, |array| try_cast(array, &DataType::Float64))
+        self.map(AS_FLOAT, false, |array| try_cast(array, &DataType::Float64))
     }
 }
 
@@ -47,7 +51,10 @@ pub(super) fn bind(call: &Call) -> Result<Option<Bound>> {
     };
     Ok(Some(match name {
         "add" | "subtract" | "multiply" | "divide" | "div" | "rem" | "pow" => {
-            let [left, right] = call.exactly()?;
+            let [mut left, mut right] = call.exactly()?;
+            if name != "pow" && [&left, &right].iter().any(|side| decimals::is_decimal(&side.data_type)) {
+                (left, right) = (as_printed(&call.args[0], left), as_printed(&call.args[1], right));
+            }
             operate(name, left, right)?
         }
         "sqrt" => of_float(f64::sqrt)?,
@@ -109,7 +116,6 @@ pub(super) fn operate(name: &str, left: Bound, right: Bound) -> Result<Bound> {
         return calendar::operate(symbol, &sides, kernel)?.ok_or_else(|| mismatch(symbol, &sides));
     }
     let has_decimal = sides.iter().any(|side| decimals::is_decimal(&side.data_type));
-    let sides = if has_decimal && symbol != "**" { sides.map(decimals::as_printed) } else { sides };
     let all_integers = sides.iter().all(|side| side.data_type.is_integer() || side.data_type == DataType::Null);
     let is_negative = |side: &Bound| matches!(side.as_literal().and_then(Literal::of_array), Some(Literal::Integer(value)) if value.is_negative());
     let convert =

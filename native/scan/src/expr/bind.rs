@@ -4,8 +4,9 @@ use arrow::array::new_null_array;
 use arrow::compute::can_cast_types;
 use arrow::datatypes::{DataType, Schema};
 
-use super::decimals::{as_printed, is_decimal};
+use super::decimals::is_decimal;
 use super::literal::Place;
+use super::printed::as_printed;
 use super::{Bound, Comparison, Expr, Literal, Op, arithmetic, calendar, grouped, relation, text};
 use crate::types::{Describe, Zone, cast, decimal_shape, field_named, widen};
 use crate::{Error, Result, bail, invalid};
@@ -48,7 +49,8 @@ pub fn common_type(left: &DataType, right: &DataType) -> Option<DataType> {
             Some(instant.clone())
         }
         (float, other) | (other, float) if float.is_floating() && decimal_shape(other).is_some() => Some(Float64),
-        _ => None,
+        // No decimal holds every value of both, so one that does not fit is an error when it is met.
+        _ => Some(Decimal256(76, decimal_shape(left)?.1.max(decimal_shape(right)?.1) as i8)),
     })
 }
 
@@ -217,9 +219,16 @@ impl Call<'_> {
                 .try_fold(DataType::Null, |common, value| common_type(&common, &value.data_type))
                 .ok_or_else(|| mismatch(self.name, values))
         };
+        if values.iter().any(|value| is_decimal(&value.data_type)) {
+            // A literal waits for the columns' type, which it takes if that holds it.
+            let exact = |(value, index): (Bound, &usize)| {
+                if value.as_literal().is_some() { value } else { as_printed(&self.args[*index], value) }
+            };
+            values = values.into_iter().zip(&indices).map(exact).collect();
+        }
         let of_columns = common(&values, false)?;
-        for (value, index) in values.iter_mut().zip(indices) {
-            if let Some(literal) = self.constant_of(index, Some(value))
+        for (value, index) in values.iter_mut().zip(&indices) {
+            if let Some(literal) = self.constant_of(*index, Some(value))
                 && !(of_columns.is_integer() && value.data_type.is_floating())
                 && let Some(Place::At(typed)) = literal.place(&of_columns)?
             {
@@ -227,7 +236,8 @@ impl Call<'_> {
             }
         }
         if !of_columns.is_floating() && values.iter().any(|value| is_decimal(&value.data_type)) {
-            values = values.into_iter().map(as_printed).collect();
+            values =
+                values.into_iter().zip(indices).map(|(value, index)| as_printed(&self.args[index], value)).collect();
         }
         let common = common(&values, true)?;
         values.into_iter().map(|value| value.widened(&common)).collect()

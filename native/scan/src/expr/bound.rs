@@ -190,8 +190,10 @@ impl Bound {
         if self.data_type == *to {
             return Ok(self);
         }
-        let (target, fallible) =
-            (to.clone(), to.is_temporal() || to.is_nested() || (to.is_floating() && self.data_type.is_integer()));
+        let is_widest = matches!(to, DataType::Decimal256(76, _));
+        let fallible =
+            to.is_temporal() || to.is_nested() || is_widest || (to.is_floating() && self.data_type.is_integer());
+        let target = to.clone();
         self.map(format!("as {}", Describe(to)), fallible, move |array| conform(array, &target))
     }
 

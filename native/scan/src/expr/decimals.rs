@@ -14,21 +14,12 @@ use crate::types::decimal::{big, nearest_float, nearest_float_of_big, scale_of};
 use crate::types::{conform, decimal_shape};
 use crate::{Result, invalid};
 
-/// A result of 38 digits must have room for this many before its point, as a 64-bit integer has.
-/// One whose places leave it less gets 76 digits.
+/// A result of 38 digits must have room for this many before its point, as a 64-bit integer has,
+/// or for as many as its sides leave. One whose places leave it less gets 76 digits.
 const LEAST_WHOLE_DIGITS: i16 = 18;
 
 pub(super) fn is_decimal(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Decimal128(..) | DataType::Decimal256(..))
-}
-
-/// Turns a float literal into the decimal that it prints as, if that has at most 38 digits.
-pub(super) fn as_printed(value: Bound) -> Bound {
-    let printed = match value.as_literal().and_then(Literal::of_array) {
-        Some(Literal::Float(float)) => Literal::printed(float).and_then(|decimal| decimal.to_array().ok()),
-        _ => None,
-    };
-    printed.filter(|array| matches!(array.data_type(), DataType::Decimal128(..))).map_or(value, Bound::literal)
 }
 
 /// `symbol` is `+`, `-` or `*`.
@@ -41,8 +32,9 @@ pub(super) fn operate(symbol: &'static str, kernel: Checked, sides: &[Bound; 2])
     let [left, right] = shapes;
     let (result_whole, result_scale) =
         if symbol == "*" { (left.0 + right.0, left.1 + right.1) } else { (left.0.max(right.0), left.1.max(right.1)) };
+    let least_whole = LEAST_WHOLE_DIGITS.min(38 - left.1.max(right.1));
     let is_wide = sides.iter().any(|side| matches!(side.data_type, DataType::Decimal256(..)))
-        || result_scale + result_whole.min(LEAST_WHOLE_DIGITS) > 38;
+        || result_scale + result_whole.min(least_whole) > 38;
     let typed = |(side, (whole, scale)): (&Bound, (i16, i16))| {
         let scale = if symbol == "*" { scale } else { result_scale };
         let to = if is_wide {

@@ -249,7 +249,7 @@ impl Literal {
             }
             DataType::Utf8View => Self::Bytes(array.as_string_view().value(0).into()),
             DataType::Date32 => Self::Date(native_values(array)[0]),
-            DataType::Timestamp(TimeUnit::Microsecond, zone) => {
+            DataType::Timestamp(TimeUnit::Microsecond, zone) if zone.as_deref().is_none_or(|zone| zone == "UTC") => {
                 Self::Instant(i128::from(native_values::<i64>(array)[0]) * 1000, zone.is_some())
             }
             _ => return None,

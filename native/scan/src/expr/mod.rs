@@ -15,6 +15,7 @@ mod grouped;
 mod literal;
 mod membership;
 mod pattern;
+mod printed;
 mod relation;
 mod round;
 mod text;

@@ -158,7 +158,10 @@ fn check_type(request: &Request, stored: &DataType, wanted: &Field) -> Result<()
         return Ok(());
     }
     let has = canonical(stored)?;
-    let loses_fields = dataset.inferred && has_extra_fields(&has, wanted) && request.needs_all_fields_of(name);
+    // A struct that has an unknown field and lacks a known one may have had it renamed.
+    let loses_fields = dataset.inferred
+        && has_extra_fields(&has, wanted)
+        && (request.needs_all_fields_of(name) || has_extra_fields(wanted, &has));
     if !dataset.format.reads_as(&has, wanted) || loses_fields {
         let fix = if dataset.inferred { format!("; {FIX}") } else { String::new() };
         bail!(

@@ -2,41 +2,47 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringViewArray};
-use arrow::compute::{cast as arrow_cast, nullif};
-use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
-use arrow::util::display::array_value_to_string;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, StringViewArray};
+use arrow::compute::{CastOptions, cast as arrow_cast, cast_with_options, nullif};
+use arrow::datatypes::{DataType, FieldRef, Float64Type, Int64Type, TimeUnit};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use super::conform::{convert_leaves, rescaled};
 use super::decimal::{decimals_to_floats, floats_to_decimals};
 use super::zone::{Zone, from_local, stored_counts, to_local, units_per_second};
-use super::{Describe, excerpt, retype};
+use super::{Describe, excerpt, replace_leaves, retype};
 use crate::{Error, Result, invalid};
 
 /// Fails with the first value that does not fit, and the fix.
 pub fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
-    if array.data_type().is_nested() && !has_same_fields(array.data_type(), to) {
-        let strict = arrow::compute::CastOptions { safe: false, ..Default::default() };
-        return Ok(arrow::compute::cast_with_options(array, to, &strict)?);
-    }
-    convert_leaves(array, to, &|leaves, to| {
+    let leaves = convert_leaves(array, &with_leaves_of(array.data_type(), to), &|leaves, to| {
         let result = try_cast(leaves, to)?;
         first_lost(leaves, &result).map_or(Ok(result), |row| Err(misfit(leaves, row, to)))
-    })
+    })?;
+    // Only the shape is left to change.
+    Ok(cast_with_options(&leaves, to, &CastOptions { safe: false, ..Default::default() })?)
 }
 
-/// Whether the structs of two types, at any depth, can be matched by name.
-fn has_same_fields(from: &DataType, to: &DataType) -> bool {
+/// The shape of `from`, with the types that `to` has for its leaves. The fields of structs are
+/// matched by name if `from` has all of them, and otherwise by position.
+fn with_leaves_of(from: &DataType, to: &DataType) -> DataType {
     use DataType::*;
+    let child = |from: &FieldRef, to: &FieldRef| {
+        Arc::new(from.as_ref().clone().with_data_type(with_leaves_of(from.data_type(), to.data_type())))
+    };
     match (from, to) {
-        (Struct(from), Struct(to)) => to.iter().all(|field| {
-            from.find(field.name()).is_some_and(|(_, found)| has_same_fields(found.data_type(), field.data_type()))
-        }),
-        (List(from) | FixedSizeList(from, _), List(to)) | (Map(from, _), Map(to, _)) => {
-            has_same_fields(from.data_type(), to.data_type())
+        (Struct(from), Struct(to)) => {
+            let by_name = to.iter().map(|field| Some(child(from.find(field.name())?.1, field))).collect::<Option<_>>();
+            Struct(by_name.unwrap_or_else(|| from.iter().zip(to).map(|(from, to)| child(from, to)).collect()))
         }
-        (FixedSizeList(from, a), FixedSizeList(to, b)) => a == b && has_same_fields(from.data_type(), to.data_type()),
-        _ => !from.is_nested() && !to.is_nested(),
+        (List(from), List(to) | FixedSizeList(to, _)) => List(child(from, to)),
+        (FixedSizeList(from, size), List(to) | FixedSizeList(to, _)) => FixedSizeList(child(from, to), *size),
+        (Map(from, is_sorted), Map(to, _)) => Map(child(from, to), *is_sorted),
+        // The whole value is printed.
+        _ if from.is_nested() => {
+            replace_leaves(from, &mut |leaf| matches!(leaf, Timestamp(_, Some(_))).then_some(Utf8View))
+        }
+        _ => to.clone(),
     }
 }
 
@@ -84,11 +90,11 @@ fn parse_zoned(texts: &ArrayRef, unit: TimeUnit, zone: &Zone, to: &DataType) -> 
     let read_at = |offset: &str| arrow_cast(texts, &DataType::Timestamp(unit, Some(offset.into())));
     let (in_utc, elsewhere) = (stored_counts(&read_at("+00:00")?), stored_counts(&read_at("+00:01")?));
     let per_second = units_per_second(unit);
-    let instants = arrow::compute::binary::<_, _, _, Int64Type>(&in_utc, &elsewhere, |count, other| {
-        let offset = if count == other { 0 } else { zone.offset_of_local(count.div_euclid(per_second)) };
-        count.saturating_sub(offset * per_second)
-    })?;
-    retype(&instants, to)
+    let instant = |(count, other): (Option<i64>, Option<i64>)| {
+        let offset = if count == other { 0 } else { zone.offset_of_local(count?.div_euclid(per_second)) };
+        count?.checked_sub(offset * per_second)
+    };
+    retype(&in_utc.iter().zip(&elsewhere).map(instant).collect::<Int64Array>(), to)
 }
 
 /// ISO 8601 has no offsets with seconds, which old local times need, so those instants are printed in UTC.
@@ -116,13 +122,20 @@ fn print_zoned(array: &ArrayRef, unit: TimeUnit) -> Result<ArrayRef> {
 }
 
 pub(super) fn shown(array: &dyn Array, row: usize) -> String {
-    let text = excerpt(&array_value_to_string(array, row).unwrap_or_default());
+    // A date beyond the year 262,143 has no text, so its stored number is shown.
+    let print = |array: &dyn Array| {
+        ArrayFormatter::try_new(array, &FormatOptions::new().with_display_error(false))?.value(row).try_to_string()
+    };
+    let text = excerpt(&print(array).or_else(|_| print(&arrow_cast(array, &DataType::Int64)?)).unwrap_or_default());
     if *array.data_type() == DataType::Utf8View { format!("{text:?}") } else { text }
 }
 
 fn misfit(array: &dyn Array, row: usize, to: &DataType) -> Error {
     use DataType::*;
     let fix = match (array.data_type(), to) {
+        (Utf8View, Timestamp(TimeUnit::Nanosecond, _)) => {
+            "cast reads ISO 8601, and nanoseconds hold the years 1678 to 2261. Choose a coarser unit, or for another form, open the file with :date_format"
+        }
         (Utf8View, Date32 | Date64 | Timestamp(..)) => {
             "cast reads ISO 8601, as in 2026-12-31 23:59:59. For another form, open the file with :date_format"
         }

@@ -3,7 +3,7 @@
 //! The rules are built into the library, so that every node of a cluster has the same.
 
 use arrow::array::{ArrayRef, Int64Array};
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
@@ -25,7 +25,8 @@ impl Zone {
         let zone = match name {
             "UTC" | "Etc/UTC" => Some(TimeZone::UTC),
             _ if name.starts_with(['+', '-']) => fixed_offset(name).map(TimeZone::fixed),
-            _ => TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()),
+            // Other readers take no name in another letter case.
+            _ => TimeZone::get(name).ok().filter(|zone| zone.iana_name() == Some(name)),
         };
         zone.map(Self).ok_or_else(|| {
             invalid!("unknown time zone {name:?}; use a name such as \"Europe/Paris\", or an offset such as \"+05:30\"")
@@ -96,29 +97,36 @@ pub(crate) fn stored_counts(array: &ArrayRef) -> Int64Array {
     Int64Array::new(native_values(array), array.nulls().cloned())
 }
 
-/// Adds to each timestamp the seconds that `shift` gives for it.
-fn shifted(array: &ArrayRef, unit: TimeUnit, zone: &Zone, shift: impl Fn(i64) -> i64) -> Int64Array {
-    let (counts, per_second) = (stored_counts(array), units_per_second(unit));
-    match zone.is_fixed().then(|| shift(0) * per_second) {
-        Some(0) => counts,
-        Some(fixed) => counts.unary(|count| count.saturating_add(fixed)),
-        None => counts.unary(|count| count.saturating_add(shift(count.div_euclid(per_second)) * per_second)),
-    }
-}
-
 /// What the clocks of its zone show at each zoned timestamp. Any other array stays as it is.
 pub fn to_local(array: &ArrayRef) -> Result<ArrayRef> {
     let (DataType::Timestamp(unit, _), Some(zone)) = (array.data_type(), Zone::of(array.data_type())?) else {
         return Ok(array.clone());
     };
-    retype(&shifted(array, *unit, &zone, |instant| zone.offset_at(instant)), &DataType::Timestamp(*unit, None))
+    let (counts, per_second) = (stored_counts(array), units_per_second(*unit));
+    let local: Int64Array = match zone.is_fixed().then(|| zone.offset_at(0) * per_second) {
+        Some(0) => counts,
+        Some(fixed) => counts.unary(|count| count.saturating_add(fixed)),
+        None => counts.unary(|count| count.saturating_add(zone.offset_at(count.div_euclid(per_second)) * per_second)),
+    };
+    retype(&local, &DataType::Timestamp(*unit, None))
 }
 
-/// Takes naive timestamps for local times of the type `to`, which has their unit.
+/// Takes naive timestamps for local times of the type `to`, which has their unit. Gives nil beyond its range.
 pub fn from_local(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     match (to, Zone::of(to)?) {
         (DataType::Timestamp(unit, _), Some(zone)) => {
-            retype(&shifted(array, *unit, &zone, |local| -zone.offset_of_local(local)), to)
+            let per_second = units_per_second(*unit);
+            let fixed = zone.is_fixed().then(|| zone.offset_at(0));
+            let instant = |local: i64| {
+                local.checked_sub(
+                    fixed.unwrap_or_else(|| zone.offset_of_local(local.div_euclid(per_second))) * per_second,
+                )
+            };
+            if fixed == Some(0) {
+                retype(array, to)
+            } else {
+                retype(&stored_counts(array).unary_opt::<_, Int64Type>(instant), to)
+            }
         }
         _ => Ok(array.clone()),
     }

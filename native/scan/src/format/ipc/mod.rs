@@ -108,6 +108,16 @@ fn with_hidden_nils(field: &FieldRef) -> FieldRef {
         Struct(fields) => field.with_data_type(Struct(fields.iter().map(with_hidden_nils).collect())),
         List(item) => field.with_data_type(List(with_hidden_nils(&item))),
         LargeList(item) => field.with_data_type(LargeList(with_hidden_nils(&item))),
+        ListView(item) => field.with_data_type(ListView(with_hidden_nils(&item))),
+        LargeListView(item) => field.with_data_type(LargeListView(with_hidden_nils(&item))),
+        // The keys of a map are never nil.
+        Map(ref entries, is_sorted)
+            if let Struct(pair) = entries.data_type()
+                && let [key, value] = &pair[..] =>
+        {
+            let pair = Struct([key.clone(), with_hidden_nils(value)].into());
+            field.with_data_type(Map(Arc::new(entries.as_ref().clone().with_data_type(pair)), is_sorted))
+        }
         FixedSizeList(item, length) => field.with_data_type(FixedSizeList(with_hidden_nils(&item), length)),
         _ => field,
     })

@@ -5,7 +5,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use parquet::basic::Type;
 
 use super::layout::Layout;
-use crate::types::{ANY_ZONE, folded, replace_leaves, replace_schema_leaves};
+use crate::types::{ANY_ZONE, match_names, names_of, replace_leaves, replace_schema_leaves};
 
 impl Layout {
     pub(super) fn has_int96(&self, column: usize) -> bool {
@@ -41,10 +41,10 @@ pub(super) fn settle_zones(schema: &Schema) -> (Schema, Vec<String>) {
 
 /// A file's schema with the dataset's zones, in the columns that are INT96 here or in `int96_columns` of the dataset.
 pub(super) fn with_dataset_zones(layout: &Layout, dataset: &Schema, int96_columns: &[String]) -> Schema {
+    let names = match_names(&names_of(layout.schema.fields()), &names_of(dataset.fields()));
     let field = |(index, stored): (usize, &FieldRef)| {
-        let is_same = |name: &String| folded(name) == folded(stored.name());
-        let is_open = layout.has_int96(index) || int96_columns.iter().any(is_same);
-        let wanted = is_open.then(|| dataset.fields().iter().find(|field| is_same(field.name()))).flatten();
+        let is_open = |name: &&str| layout.has_int96(index) || int96_columns.iter().any(|column| column == name);
+        let wanted = names[index].filter(is_open).and_then(|name| dataset.field_with_name(name).ok());
         wanted.map_or_else(|| stored.clone(), |wanted| with_zones_of(stored, wanted))
     };
     Schema::new(layout.schema.fields().iter().enumerate().map(field).collect::<Vec<_>>())
