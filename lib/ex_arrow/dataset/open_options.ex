@@ -64,6 +64,10 @@ defmodule ExArrow.Dataset.OpenOptions do
         "CSV: the character before a quote within quotes. A backslash is chosen if only that parses."
     ],
     comment: [type: @setting, doc: "CSV: lines that start with this are skipped."],
+    keep_empty_rows: [
+      type: @setting,
+      doc: "CSV: whether a line of bare delimiters is a row of nils, and not skipped."
+    ],
     nulls: [
       type: @setting,
       doc: "CSV, NDJSON: the strings that mean `nil`, in place of `NA`, `null` and the like."

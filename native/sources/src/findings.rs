@@ -2,18 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use ex_arrow_scan::types::folded;
-
 use crate::cell::Reading;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Findings {
     /// CSV: a backslash escapes within quotes.
     pub has_backslashes: bool,
-    /// By the folded names of the columns.
+    /// By the names of the columns.
     pub readings: BTreeMap<String, Reading>,
-    /// NDJSON: the keys that every inspected line of the first file has.
-    pub constant_keys: Vec<String>,
+    /// NDJSON: the keys that half or more of the first file's inspected lines have.
+    pub usual_keys: Vec<String>,
     /// NDJSON: the keys that only later files have.
     pub later_keys: Vec<String>,
 }
@@ -23,7 +21,7 @@ pub type Encoded = (bool, Vec<(String, Option<u8>, Option<usize>, bool)>, Vec<St
 
 impl Findings {
     pub fn reading_mut(&mut self, column: &str) -> &mut Reading {
-        self.readings.entry(folded(column)).or_default()
+        self.readings.entry(column.to_owned()).or_default()
     }
 
     pub fn encode(&self) -> Encoded {
@@ -33,13 +31,13 @@ impl Findings {
         (
             self.has_backslashes,
             self.readings.iter().map(reading).collect(),
-            self.constant_keys.clone(),
+            self.usual_keys.clone(),
             self.later_keys.clone(),
         )
     }
 
-    pub fn decode((has_backslashes, readings, constant_keys, later_keys): Encoded) -> Self {
+    pub fn decode((has_backslashes, readings, usual_keys, later_keys): Encoded) -> Self {
         let reading = |(name, decimal, pattern, floors_nanos)| (name, Reading { decimal, pattern, floors_nanos });
-        Self { has_backslashes, readings: readings.into_iter().map(reading).collect(), constant_keys, later_keys }
+        Self { has_backslashes, readings: readings.into_iter().map(reading).collect(), usual_keys, later_keys }
     }
 }

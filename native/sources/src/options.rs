@@ -16,7 +16,7 @@ use crate::csv::Comment;
 use crate::findings::{Encoded, Findings};
 
 /// Each option, the formats that take it, and what its value must be.
-const OPTIONS: [(&str, &[&str], &str); 11] = [
+const OPTIONS: [(&str, &[&str], &str); 12] = [
     ("delimiter", &["csv"], "one ASCII character other than a quote or a line break, such as \";\" or \"\\t\""),
     ("header", &["csv"], "true, false or a list of column names"),
     (
@@ -26,6 +26,7 @@ const OPTIONS: [(&str, &[&str], &str); 11] = [
     ),
     ("escape", &["csv"], "one ASCII character other than a line break, such as \"\\\\\""),
     ("comment", &["csv"], "the start of a line, of 1 to 8 bytes and without a line break, such as \"#\""),
+    ("keep_empty_rows", &["csv"], "true or false"),
     ("nulls", &["csv", "ndjson"], "a list of strings"),
     ("skip", &["csv"], "a number of lines"),
     ("decimal", &["csv"], "\".\" or \",\""),
@@ -45,6 +46,7 @@ pub struct Options {
     pub quote: Option<Option<u8>>,
     pub escape: Option<u8>,
     pub comment: Comment,
+    pub keeps_empty_rows: Option<bool>,
     pub has_header: Option<bool>,
     /// The columns of files without a header.
     pub names: Option<Vec<String>>,
@@ -64,7 +66,7 @@ pub struct Options {
 #[derive(Clone)]
 struct Found {
     findings: Findings,
-    /// Of the columns that have a reading of their own, by their folded names.
+    /// Of the columns that have a reading of their own, by their names and by their folded names.
     spellings: HashMap<String, Spelling>,
 }
 
@@ -110,6 +112,7 @@ impl Options {
             "quote" => self.quote = Some(Some(character().filter(|byte| !b"\r\n\0".contains(byte))?)),
             "escape" => self.escape = Some(character().filter(|byte| !b"\r\n\0".contains(byte))?),
             "comment" => self.comment = Comment::new(value.as_str()?)?,
+            "keep_empty_rows" => self.keeps_empty_rows = Some(value.as_bool()?),
             "decimal" => self.spelling.decimal = Some(character().filter(|byte| b".,".contains(byte))?),
             "header" if value.is_array() => {
                 (self.has_header, self.names) = (Some(false), Some(texts(value).filter(|names| !names.is_empty())?))
@@ -165,11 +168,8 @@ impl Options {
 
     /// Notes what inference has found. Only the first call counts.
     pub fn settle(&self, findings: Findings) {
-        let spellings = findings
-            .readings
-            .iter()
-            .map(|(name, reading)| (name.clone(), reading.applied_to(&self.spelling)))
-            .collect();
+        let exact = findings.readings.iter().map(|(name, reading)| (name.clone(), reading.applied_to(&self.spelling)));
+        let spellings = exact.clone().map(|(name, spelling)| (folded(&name), spelling)).chain(exact).collect();
         self.found.get_or_init(|| Found { findings, spellings });
     }
 
@@ -190,7 +190,9 @@ impl Options {
 
     pub fn spelling_of(&self, column: &str) -> &Spelling {
         let spellings = self.found.get().map(|found| &found.spellings).filter(|spellings| !spellings.is_empty());
-        spellings.and_then(|spellings| spellings.get(&folded(column))).unwrap_or(&self.spelling)
+        spellings
+            .and_then(|spellings| spellings.get(column).or_else(|| spellings.get(&folded(column))))
+            .unwrap_or(&self.spelling)
     }
 
     /// A guessed type takes only values that would have led to the same guess: `007` is 7 only

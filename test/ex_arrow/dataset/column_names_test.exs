@@ -93,6 +93,53 @@ defmodule ExArrow.Dataset.ColumnNamesTest do
     end
   end
 
+  describe "within one NDJSON file," do
+    test "keys on one line that differ in case are two", %{tmp_dir: dir} do
+      put(dir, "a.jsonl", ~s({"t":1}\n))
+      put(dir, "b.jsonl", ~s({"T":99}\n{"t":2,"T":98}\n{"T":97,"t":3}\n))
+      assert dir |> Scan.run!(columns: ["t"]) |> Scan.values("t") == [1, nil, 2, 3]
+    end
+
+    test "a renamed key need not be on every line", %{tmp_dir: dir} do
+      put(dir, "a.jsonl", ~s({"id":1,"total":2}\n{"id":2}\n))
+      put(dir, "b.jsonl", ~s({"id":3,"amount":5}\n{"id":4}\n))
+      assert {:error, message} = total(dir)
+      assert message =~ "schema mismatch"
+    end
+
+    test "NaN among words is a word", %{tmp_dir: dir} do
+      assert read(put(dir, "a.jsonl", ~s({"a":"NaN"}\n{"a":"NA"}\n{"a":"?"}\n))) == [
+               {"a", ["NaN", "NA", "?"]}
+             ]
+    end
+  end
+
+  test "text that starts like a binary format is read", %{tmp_dir: dir} do
+    for {text, index} <- Enum.with_index(["ANN,1\n", "PAREDES,2\n", "PAR1,3\n"]),
+        do: put(dir, "00000#{index}_0", text)
+
+    assert [_names, {"column2", [1, 2, 3]}] = read(dir, format: :csv, header: false)
+  end
+
+  describe "a field of a struct" do
+    test "that may have been renamed is a mismatch", %{tmp_dir: dir} do
+      for {name, field} <- [a: "total", b: "amount"] do
+        column = {"m", {:struct, [{field, :int64}]}, [%{field => 10}]}
+        Peers.write!(Path.join(dir, "#{name}.parquet"), [column])
+      end
+
+      query = dir |> Dataset.open!() |> Query.summarise(all: sum(m.total))
+      assert_raise ExArrow.Error, ~r/schema mismatch/, fn -> Query.pull(query, :all) end
+    end
+
+    test "matches in another letter case in NDJSON", %{tmp_dir: dir} do
+      put(dir, "a.jsonl", ~s({"m":{"total":10}}\n))
+      put(dir, "b.jsonl", ~s({"m":{"Total":20}}\n))
+      query = dir |> Dataset.open!() |> Query.summarise(all: sum(m.total))
+      assert Query.pull(query, :all) == [30]
+    end
+  end
+
   # Writes one file for each row.
   defp write(%{tmp_dir: dir, format: format}, rows) do
     for {row, index} <- Enum.with_index(rows),

@@ -29,6 +29,9 @@ defmodule ExArrow.Sources.CsvHeaderTest do
           {"a decimal comma", "-4,50;Bakery\n-12,25;Grocer\n", []},
           {"text before a date", "Bakery,2024-01-13,-4.50\nGrocer,2024-01-14,-12.00\n", []},
           {"text before a fraction", "Bakery,-4.50\nGrocer,-12.25\n", []},
+          {"a year above years", "Ann,1990\nBo,1985\n", []},
+          {"two numbers that count up", "Ann,1,2\nBo,7,3\n", []},
+          {"quotes on every text", ~s("2024-01-13","7-Eleven",2000\n"2024-01-14","Gas",4\n), []},
           {"quotes on every field",
            ~s("2024-01-13","-4.50","Bakery"\n"2024-01-14","-12.00","Grocer"\n), []}
         ] do
@@ -42,6 +45,33 @@ defmodule ExArrow.Sources.CsvHeaderTest do
     test "is not confused with names that are years", %{tmp_dir: dir} do
       assert read(put(dir, "a.csv", "country,2025,2026\nNZ,1.5,2.5\n")) ==
                [{"country", ["NZ"]}, {"2025", [1.5]}, {"2026", [2.5]}]
+    end
+
+    test "asks for :header when it is the only row", %{tmp_dir: dir} do
+      assert "#{Scan.error(put(dir, "a.csv", "Bakery,-4.50\n"))}" =~ ":header"
+    end
+
+    test "is not confused with the names of a pivot table", %{tmp_dir: dir} do
+      for {text, last} <- [
+            {",0\na,15\n", "0"},
+            {"sample,400,410,420\ns1,1,2,15\n", "420"},
+            {"store,202611,202612,202701\na,1,2,15\n", "202701"},
+            {"id,name,1099\n1,a,15\n", "1099"},
+            {~s("gear","4","7"\n"a",1,15\n), "7"}
+          ] do
+        assert List.last(read(put(dir, "a.csv", text))) == {last, [15]}
+      end
+    end
+
+    test "does not replace a header that starts with #", %{tmp_dir: dir} do
+      path = put(dir, "a.csv", "#,name,,\nA1,ann,x,y\nA2,bob,x,y\n")
+      assert "#{Scan.error(path)}" =~ ":skip"
+    end
+
+    test "is no row of units for one odd word", %{tmp_dir: dir} do
+      path = put(dir, "a.csv", "gene,chromosome\nDMD,X\nTP53,17\nBRCA2,13\n")
+      assert List.last(read(path)) == {"chromosome", ["X", "17", "13"]}
+      assert "#{Scan.error(put(dir, "b.csv", "a,b\n1/s,cm-1\n1,2\n3,4\n"))}" =~ "units"
     end
 
     test "is the header for one who says so", %{tmp_dir: dir} do

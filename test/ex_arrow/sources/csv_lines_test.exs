@@ -25,6 +25,13 @@ defmodule ExArrow.Sources.CsvLinesTest do
       end
     end
 
+    test "is kept or skipped as :keep_empty_rows says", %{tmp_dir: dir} do
+      path = put(dir, "a.csv", "id,name\r\n1,Ann\r\n,\r\n")
+      assert_rows(path, [keep_empty_rows: true], [{"id", [1, nil]}, {"name", ["Ann", nil]}])
+      path = put(dir, "b.csv", "x,y\n1,2\n,\n")
+      assert_rows(path, [keep_empty_rows: false], [{"x", [1]}, {"y", [2]}])
+    end
+
     test "is skipped in a file that quotes only where it must", %{tmp_dir: dir} do
       path = put(dir, "a.csv", ~s(id,name\n1,"Lee, Ann"\n,\n2,Bo\n))
       assert_rows(path, [], [{"id", [1, 2]}, {"name", ["Lee, Ann", "Bo"]}])

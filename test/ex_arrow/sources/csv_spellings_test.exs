@@ -8,6 +8,41 @@ defmodule ExArrow.Sources.CsvSpellingsTest do
 
   @moduletag :tmp_dir
 
+  test "IP addresses are no numbers with thousands separators", %{tmp_dir: dir} do
+    path = put(dir, "a.csv", "ip\n192.168.100.200\n10.200.100.101\n")
+    assert read(path) == [{"ip", ["192.168.100.200", "10.200.100.101"]}]
+  end
+
+  test "commas that may separate a list are not guessed to be decimal marks", %{tmp_dir: dir} do
+    for text <- [
+          ~s(price,tags\n9.5,"1,2"\n3.25,"3,10"\n),
+          ~s(quantity,sizes\n"1,500","8,10"\n"2,000","6,8"\n),
+          ~s(k,v\na,1.250\nb,"1,5"\n)
+        ] do
+      assert {:error, message} = ExArrow.Dataset.open(put(dir, "a.csv", text))
+      assert message =~ ":decimal"
+    end
+  end
+
+  test "columns whose names differ in case have a reading each", %{tmp_dir: dir} do
+    path = put(dir, "a.csv", "d,D\n13/01/2026,01/13/2026\n")
+    assert read(path) == [{"d", [~D[2026-01-13]]}, {"D", [~D[2026-01-13]]}]
+  end
+
+  test "a plus sign, month names and times as servers write them", %{tmp_dir: dir} do
+    text =
+      ~s(n;a;b;c;d\n+1,500.5;17/Jan/2026;Jan. 17, 2026;1/17/2026 9:30PM;Sat, 17 Jan 2026 09:30:00 GMT\n)
+
+    assert for({_name, [value]} <- read(put(dir, "a.csv", text)), do: value) ==
+             [
+               1500.5,
+               ~D[2026-01-17],
+               ~D[2026-01-17],
+               ~N[2026-01-17 21:30:00.000000],
+               ~U[2026-01-17 09:30:00.000000Z]
+             ]
+  end
+
   describe "dates" do
     for cells <- [
           ["2026/01/05", "2026/01/17"],

@@ -35,6 +35,7 @@ defmodule Mix.ExArrow.Scan.Arguments do
     no_quote: {:open, :boolean, "`--no-quote` - in this CSV, a quote is an ordinary character."},
     escape: {:open, :text, "`--escape CHARACTER` - what CSV puts before a quote inside quotes."},
     comment: {:open, :text, "`--comment TEXT` - what CSV lines to pass over start with."},
+    keep_empty_rows: {:open, :boolean, "`--keep-empty-rows` - a CSV line such as `,,` is a row."},
     header: {:open, :boolean, "`--header`, `--no-header` - whether CSV has a line of names."},
     skip: {:open, :count, "`--skip N` - lines above the CSV header."},
     nulls: {:open, :names, "`--nulls NA,?` - the texts that mean nil in CSV and NDJSON."},

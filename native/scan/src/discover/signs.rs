@@ -91,6 +91,11 @@ pub fn formats_of_bytes(paths: Vec<String>, storage: &Storage, run: &Arc<Run>) -
         // Any of them may be a database that the VM has open.
         Some(_) => apart::read_starts(paths)?,
     };
-    let format = |start: Vec<u8>| MARKS.iter().find(|(mark, _)| start.starts_with(mark)).map(|(_, format)| *format);
+    let format = |start: Vec<u8>| {
+        let (mark, format) = MARKS.iter().find(|(mark, _)| start.starts_with(mark))?;
+        // A header may start with `PARENT` or `PAR1,`. In a binary file, bytes that are no text follow.
+        let is_text = |byte: &u8| *byte != 0xff && (!byte.is_ascii_control() || byte.is_ascii_whitespace());
+        (start.len() == mark.len() || !start.iter().all(is_text)).then_some(*format)
+    };
     Ok(starts.into_iter().map(format).collect())
 }

@@ -30,6 +30,9 @@ const ANY_PATTERN: u64 = patterns::ALL << FIRST_PATTERN;
 const TOTALS: [&str; 12] =
     ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "summa", "suma", "итого", "合计"];
 
+/// How JSON, which has no such numbers, spells them in strings.
+pub const NON_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
+
 /// A float keeps this many digits.
 const FLOAT_DIGITS: i64 = 17;
 
@@ -51,7 +54,9 @@ pub struct Evidence {
     letters: [bool; 2],
     /// Whether a number had a point, and whether one had a comma.
     marks: [bool; 2],
-    /// Numbers such as `(1)` and `2-`, which are more likely labels if there is no other.
+    /// One value had both.
+    has_both_marks: bool,
+    /// Numbers such as `(1)`, `2-` and `192.168.100.200`, which are more likely labels if there is no other.
     labels: u64,
     /// A row of totals has its label here.
     pub has_total: bool,
@@ -64,17 +69,29 @@ pub struct Evidence {
 /// What the columns of a source that have one reading agree on. It settles those that have two.
 #[derive(Default)]
 pub struct Agreed {
-    pub mark: Option<u8>,
+    mark: Option<u8>,
+    /// Commas separate the fields, and no value such as `1.234,5` shows that they are also decimal
+    /// marks. So `"8,10"` may be a list.
+    doubts_commas: bool,
+    has_decimal_points: bool,
     order: Option<Order>,
 }
 
 impl Agreed {
-    pub fn of<'a>(columns: impl Iterator<Item = &'a Evidence> + Clone) -> Self {
+    pub fn of<'a>(columns: impl Iterator<Item = &'a Evidence> + Clone, has_comma_delimiter: bool) -> Self {
         fn only<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
             votes.next().filter(|first| votes.all(|vote| vote == *first))
         }
         let orders = columns.clone().filter_map(|column| patterns::order_of(column.only_pattern(&Self::default())?));
-        Self { mark: only(columns.filter_map(Evidence::decimal_mark)), order: only(orders) }
+        let shows_commas = |column: &Evidence| column.has_both_marks && column.decimal_mark() == Some(b',');
+        let doubts_commas = has_comma_delimiter && !columns.clone().any(shows_commas);
+        let marks = columns.filter_map(Evidence::decimal_mark);
+        Self {
+            mark: only(marks.clone()).filter(|mark| *mark == b'.' || !doubts_commas),
+            doubts_commas,
+            has_decimal_points: marks.clone().any(|mark| mark == b'.'),
+            order: only(orders),
+        }
     }
 }
 
@@ -111,8 +128,11 @@ impl Evidence {
             if let Some(plain) = number::plain(text.as_bytes(), spelling.decimal, scratch) {
                 fits |= self.number(plain);
             }
-            self.marks = [self.marks[0] || text.contains('.'), self.marks[1] || text.contains(',')];
-            self.labels += u64::from(text.ends_with([')', '-']) && !text.contains(['.', ',']));
+            let (has_point, has_comma) = (text.contains('.'), text.contains(','));
+            self.marks = [self.marks[0] || has_point, self.marks[1] || has_comma];
+            self.has_both_marks |= has_point && has_comma;
+            let is_address = text.len() > 12 && text.parse::<std::net::Ipv4Addr>().is_ok();
+            self.labels += u64::from(is_address || (text.ends_with([')', '-']) && !has_point && !has_comma));
             for (bit, mark) in [(POINT, b'.'), (COMMA, b',')] {
                 let is_read = fits & NUMBERS != 0 && spelling.decimal.unwrap_or(b'.') == mark;
                 let is_number = |plain: &[u8]| !number::is_code(plain) && number::float(plain).is_some();
@@ -150,7 +170,7 @@ impl Evidence {
 
     /// A value that its source marks as a string, which is also how it must write a date or a NaN.
     pub fn see_string(&mut self, text: &str, spelling: &Spelling) {
-        let fits = if matches!(text, "NaN" | "Infinity" | "-Infinity") { FLOAT } else { self.moment(text, spelling) };
+        let fits = if NON_FINITE.contains(&text) { FLOAT } else { self.moment(text, spelling) };
         self.keep(fits, text);
     }
 
@@ -237,6 +257,7 @@ impl Evidence {
         self.letters = [0, 1].map(|index| self.letters[index] || other.letters[index]);
         self.marks = [0, 1].map(|index| self.marks[index] || other.marks[index]);
         self.stand_in = self.stand_in.take().or_else(|| other.stand_in.clone());
+        self.has_both_marks |= other.has_both_marks;
         self.has_nanos |= other.has_nanos;
         self.has_total |= other.has_total;
         self.digits = self.digits.max(other.digits);
@@ -296,8 +317,11 @@ impl Evidence {
             _ if !self.needs_reading() => None,
             (true, false, _) | (true, true, [false, false]) => Some(b'.'),
             (true, true, _) => agreed.mark,
-            // Points without a comma, as in 192.168.100.200, are as likely an address or a code.
-            (false, true, [_, has_comma]) => has_comma.then_some(b','),
+            // Points without a comma, as in 1.234.567, are as likely a code.
+            (false, true, [_, false]) => None,
+            (false, true, [has_point, true]) => {
+                (!agreed.doubts_commas || !(has_point || agreed.has_decimal_points)).then_some(b',')
+            }
             (false, false, _) => None,
         }
     }

@@ -11,6 +11,12 @@ use crate::text::Block;
 /// In any letter case.
 const WORDS: [&str; 12] = ["NA", "N/A", "N.A.", "#NA", "#N/A", "<NA>", "NaT", "NULL", "(NULL)", "None", "nil", "\\N"];
 
+/// Units that are plain words, in any letter case and without a plural's `s`.
+const UNITS: &str = "g kg mg t lb oz gram kilogram ton tonne m cm mm km nm um in ft mi inch feet meter metre mile l ml \
+    liter litre gal s ms us ns sec second min minute h hr hour d day week month yr year c f degc degf deg celsius \
+    kelvin pa hpa kpa bar mbar psi v mv ma w kw mw kwh mwh j kj kcal hz rpm mph kph knot db ppm ppb mol percent pct \
+    pc piece unit count kb mb gb byte dollar euro cent";
+
 /// The longest of the words, and of the runs of punctuation that stand for a value.
 const MOST_BYTES: usize = 6;
 
@@ -69,6 +75,16 @@ pub struct StandIn {
 impl StandIn {
     pub fn new(text: &str, is_unit: bool, file: &str, block: &Block, offset: usize) -> Self {
         Self { text: excerpt(text.trim_ascii()), is_unit, file: file.to_owned(), block: block.clone(), offset }
+    }
+
+    /// Whether it is a unit even where no other column has one, unlike the `X` among chromosomes' numbers.
+    pub fn is_known_unit(&self) -> bool {
+        let is_currency = self.text.len() == 3 && self.text.bytes().all(|byte| byte.is_ascii_uppercase());
+        is_currency
+            || !self.text.chars().all(|character| character.is_ascii_alphabetic() || character == ' ')
+            || UNITS
+                .split(' ')
+                .any(|unit| unit.eq_ignore_ascii_case(self.text.trim_end_matches('s')) || unit == self.text)
     }
 
     /// `path` is the column, or a place within it.

@@ -11,7 +11,7 @@ mod views;
 use arrow::datatypes::DataType;
 use chrono::format::Item;
 pub use column::Column;
-pub use evidence::{Agreed, Evidence, is_total};
+pub use evidence::{Agreed, Evidence, NON_FINITE, is_total};
 use ex_arrow_scan::types::Describe;
 pub use ex_arrow_scan::types::excerpt;
 

@@ -135,6 +135,9 @@ pub fn plain<'a>(mut text: &[u8], mark: Option<u8>, out: &'a mut Vec<u8>) -> Opt
     if let Some(magnitude) = magnitude {
         out.push(b'-');
         text = magnitude;
+    } else if let ([b'+', rest @ ..], Some(_)) = (text, mark) {
+        out.push(b'+');
+        text = rest;
     }
     let Some(mark) = mark else {
         out.extend_from_slice(text);

@@ -7,10 +7,11 @@ use super::time::Moment;
 
 /// How spreadsheets write dates.
 #[rustfmt::skip]
-pub const PATTERNS: [&str; 27] = [
+pub const PATTERNS: [&str; 32] = [
     "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d. %m. %Y",
     "%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%Y. %m. %d.", "%Y. %m. %d", "%Y年%m月%d日", "%Y년 %m월 %d일",
     "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %y", "%B %d, %Y", "%B %d %Y", "%A, %B %d, %Y", "%A, %d %B %Y", "%d.%m.%Y.",
+    "%d/%b/%Y", "%Y-%b-%d", "%b. %d, %Y", "%d%b%Y", "%d. %B %Y",
 ];
 
 pub const ALL: u64 = (1 << PATTERNS.len()) - 1;

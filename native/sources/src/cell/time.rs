@@ -136,6 +136,7 @@ pub fn clock(text: &[u8]) -> Option<(Clock, &[u8])> {
         }
     }
     if let [b' ', half @ (b'A' | b'a' | b'P' | b'p'), b'M' | b'm', after @ ..]
+    | [half @ (b'A' | b'a' | b'P' | b'p'), b'M' | b'm', after @ ..]
     | [0xe2, 0x80, 0xaf, half @ (b'A' | b'P'), b'M', after @ ..] = rest
     {
         if !(1..=12).contains(&hour) {
@@ -149,7 +150,7 @@ pub fn clock(text: &[u8]) -> Option<(Clock, &[u8])> {
 
 fn offset(zone: &[u8]) -> Option<i32> {
     let (sign, hours, minutes) = match *zone.trim_ascii_start() {
-        [b'Z' | b'z'] | [b'U', b'T', b'C'] => return Some(0),
+        [b'Z' | b'z'] | [b'U', b'T', b'C'] | [b'G', b'M', b'T'] => return Some(0),
         [sign @ (b'+' | b'-'), a, b] => (sign, two(a, b)?, 0),
         [sign @ (b'+' | b'-'), a, b, b':', c, d] | [sign @ (b'+' | b'-'), a, b, c, d] => (sign, two(a, b)?, two(c, d)?),
         _ => return None,

@@ -141,9 +141,10 @@ impl Head {
         let is_line_feed = first_line.ends_with(b"\n") && !first_line.ends_with(b"\r\n");
         let may_be_ours = is_line_feed || quoted().any(|cell| cell.quoting == Quoting::Optional);
         let dialect = &mut self.dialect;
-        let has_foreign_header = (has_header && self.may_quote_all) || self.named < self.names.len();
+        let has_foreign_header = (has_header && self.may_quote_all)
+            || (self.named < self.names.len() && !first_line.trim_ascii_end().ends_with(b"\"\""));
         let is_foreign = has_bare_text || has_foreign_header || dialect.is_padded || dialect.delimiter == b';';
-        dialect.keeps_empty_rows = may_be_ours && !is_foreign;
+        dialect.keeps_empty_rows = options.keeps_empty_rows.unwrap_or(may_be_ours && !is_foreign);
         // Files with commas or semicolons are always quoted where they need it, and their fields often hold both.
         let shows_quoting =
             !has_bare_text && quoted().any(|cell| !preview.bytes_of(*cell).contains(&dialect.delimiter));
@@ -177,12 +178,16 @@ fn number_repeats(names: &mut [String]) {
     }
 }
 
-/// The length of the lines above the header, if each starts with `#` and so can be nothing but a comment.
+/// The length of the lines above the header, if each starts with `#`. Without a name above values, one
+/// of them may be the header itself.
 fn preamble(preview: &Preview, bytes: &[u8], options: &Options) -> Option<usize> {
     let header =
         preview.header_below_title().filter(|_| options.skip.is_none() && options.has_header != Some(false))?;
     let mut above = preview.rows.iter().take_while(|row| row.start < header.start);
-    above.all(|row| bytes[row.start] == b'#').then_some(header.start).filter(|length| *length > 0)
+    above
+        .all(|row| bytes[row.start] == b'#')
+        .then_some(header.start)
+        .filter(|length| *length > 0 && preview.has_name_above_values(header, &options.spelling))
 }
 
 fn recognise<'a>(bytes: &'a [u8], is_all: bool, is_tsv: bool, options: &Options) -> Preview<'a> {

@@ -1,13 +1,16 @@
 //! The types of a dataset's columns, and how their values are written, from the files' evidence.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use ex_arrow_scan::storage::File;
+use ex_arrow_scan::types::folded;
 use ex_arrow_scan::{Result, bail, invalid};
 
 use super::inspect::{Faults, Inspected, inspect_rows, read_head};
+use crate::cell::missing::StandIn;
 use crate::cell::{Agreed, Evidence};
 use crate::findings::Findings;
 use crate::options::Options;
@@ -21,6 +24,7 @@ const LEAST_VALUES_UNDER_UNIT: u64 = 2;
 pub struct Survey {
     columns: Vec<(String, Evidence)>,
     has_semicolons: bool,
+    has_comma_delimiter: bool,
 }
 
 /// Surveys with the options as they are, and again where that shows how the text must be read.
@@ -58,6 +62,7 @@ impl Survey {
     pub fn merge(&mut self, file: Inspected, adds_columns: bool) {
         let adds_columns = adds_columns || self.columns.is_empty();
         self.has_semicolons |= file.delimiter == b';';
+        self.has_comma_delimiter |= file.delimiter == b',';
         let places = places_among(&file.columns, &self.columns);
         for ((name, evidence), place) in file.columns.into_iter().zip(places) {
             match place {
@@ -76,13 +81,18 @@ impl Survey {
     fn add_readings(&self, options: &Options, findings: &mut Findings) {
         let is_open = |(name, _): &&(String, Evidence)| options.declared_type(name) != Some(DataType::Utf8View);
         let columns = self.columns.iter().filter(is_open);
-        let agreed = Agreed::of(columns.clone().map(|(_, evidence)| evidence));
+        let agreed = Agreed::of(columns.clone().map(|(_, evidence)| evidence), self.has_comma_delimiter);
         for (name, evidence) in columns {
             if let Some(mark) = evidence.only_mark(&agreed).filter(|_| options.spelling.decimal.is_none()) {
                 findings.reading_mut(name).decimal = Some(mark);
             } else if let Some(pattern) = evidence.only_pattern(&agreed).filter(|_| options.spelling.dates.is_empty()) {
                 findings.reading_mut(name).pattern = Some(pattern);
             }
+        }
+        // A column must not be taken for another spelling of one that has a reading.
+        let taken: HashSet<String> = findings.readings.keys().map(|name| folded(name)).collect();
+        for (name, _) in self.columns.iter().filter(|(name, _)| !taken.is_empty() && taken.contains(&folded(name))) {
+            findings.reading_mut(name);
         }
     }
 
@@ -96,12 +106,15 @@ impl Survey {
         }
         let has_commas = self.columns.iter().any(|(name, _)| options.spelling_of(name).decimal == Some(b','));
         let doubts_points = (self.has_semicolons || has_commas) && !self.shows_mark(b'.');
+        let words =
+            self.columns.iter().filter_map(|(_, evidence)| evidence.lone_stand_in()).filter(|word| word.is_unit);
+        let has_units = words.clone().count() > 1 || words.clone().any(StandIn::is_known_unit);
         let field = |(name, evidence): &(String, Evidence)| {
             if let Some(declared) = options.declared_type(name) {
                 return Ok(Field::new(name, declared, true));
             }
             match evidence.lone_stand_in() {
-                Some(word) if word.is_unit && evidence.values < LEAST_VALUES_UNDER_UNIT => {
+                Some(word) if word.is_unit && (!has_units || evidence.values < LEAST_VALUES_UNDER_UNIT) => {
                     return Ok(Field::new(name, DataType::Utf8View, true));
                 }
                 Some(stand_in) => return Err(stand_in.refuse(name, name, &evidence.data_type())),

@@ -197,9 +197,13 @@ impl Inspector<'_> {
     }
 }
 
-/// `kg`, `[m/s]` and `m2` may be units. `A7` is a code, and `true` a value.
+/// `kg`, `[m/s]`, `1/s`, `cm-1` and `m2` may be units. `A7` is a code, and `true` a value.
 fn may_be_unit(text: &str) -> bool {
     let text = text.trim_ascii().trim_matches(['[', ']', '(', ')']);
+    let text = text
+        .strip_prefix("1/")
+        .or(text.strip_suffix("-1").filter(|base| base.ends_with(['m', 's', 'g', 'l'])))
+        .unwrap_or(text);
     let base = text.strip_suffix(['2', '3']).filter(|base| base.ends_with(['m', 's', 't', 'n', '^'])).unwrap_or(text);
     let is_value = cell::boolean(text).is_some() || number::float(text.as_bytes()).is_some();
     !is_value

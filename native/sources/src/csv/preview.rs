@@ -84,29 +84,73 @@ impl<'a> Preview<'a> {
         cell::is_number(self.text_of(cell)) || cell::is_moment(self.text_of(cell), &Spelling::default())
     }
 
-    /// Whether the first row is a row of data: it starts with a bare number or date, or has one above another.
-    /// Numbers that are years or count up are names. So is a quoted cell, unless `quotes_all`.
+    /// The filled cells of a column, below a row.
+    fn column_below(&self, row: &Row, index: usize) -> impl Iterator<Item = Cell> + Clone {
+        let start = row.start;
+        let cells = self.rows.iter().filter(move |row| row.start > start).filter_map(move |row| row.cells.get(index));
+        cells.copied().filter(|cell| !self.text_of(*cell).is_empty())
+    }
+
+    /// Whether a word in `row` has only numbers or dates below it, which shows that the row is a header.
+    pub fn has_name_above_values(&self, row: &Row, spelling: &Spelling) -> bool {
+        let is_absent =
+            |cell: Cell| spelling.is_missing(self.text_of(cell)) || spelling.is_stand_in(self.text_of(cell));
+        let is_value = |cell: Cell| self.is_value(cell) || cell::is_moment(self.text_of(cell), spelling);
+        row.cells.iter().enumerate().any(|(index, cell)| {
+            let mut column = self.column_below(row, index).filter(|cell| !is_absent(*cell)).peekable();
+            !is_absent(*cell) && !is_value(*cell) && column.peek().is_some() && column.all(is_value)
+        })
+    }
+
+    /// Whether the numbers in the first row are years, or rise in even steps, as in a pivot table.
+    fn has_numbers_as_names(&self) -> bool {
+        let header = &self.rows[0];
+        let cells = header.cells.iter().enumerate().filter(|(_, cell)| cell::is_number(self.text_of(**cell)));
+        let is_year = |cell: Cell| {
+            let year_of_month = |number: u32| if (1..=12).contains(&(number % 100)) { number / 100 } else { 0 };
+            self.text_of(cell)
+                .parse()
+                .is_ok_and(|number| YEARS.contains(&number) || YEARS.contains(&year_of_month(number)))
+        };
+        let heads_other_values = |index: usize| {
+            let mut column = self.column_below(header, index).peekable();
+            column.peek().is_none() || !column.all(is_year)
+        };
+        let numbers: Option<Vec<f64>> = cells.clone().map(|(_, cell)| self.text_of(*cell).parse().ok()).collect();
+        let steps: Vec<f64> = numbers.unwrap_or_default().windows(2).map(|pair| pair[1] - pair[0]).collect();
+        (steps.len() > 1 && steps.iter().all(|step| *step > 0.0 && (step / steps[0] - 1.0).abs() < 1e-9))
+            || (cells.clone().all(|(_, cell)| is_year(*cell))
+                && cells.clone().any(|(index, _)| heads_other_values(index)))
+    }
+
+    /// Whether the first row is a row of data: it starts with a bare number or date, or has one above
+    /// another and no sign of a header. With `quotes_all`, a number's quotes are no such sign.
     pub fn starts_with_data(&self, spelling: &Spelling, quotes_all: bool) -> bool {
-        let (first, below) = (&self.rows[0].cells, &self.rows[1..]);
+        let first = &self.rows[0];
         let is_moment = |cell: Cell| cell::is_moment(self.text_of(cell), spelling);
         let is_number = |cell: Cell| cell::is_number(self.text_of(cell));
-        let numbers = first.iter().filter(|cell| is_number(**cell));
-        let integers: Option<Vec<u32>> = numbers.map(|cell| self.text_of(*cell).parse().ok()).collect();
-        let are_names = integers.is_some_and(|integers| {
-            let counts_up = integers.len() > 1 && integers.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == 1);
-            counts_up || integers.iter().all(|integer| YEARS.contains(integer))
-        });
+        let is_value = |cell: Cell| is_moment(cell) || is_number(cell);
+        if first.cells[0].quoting == Quoting::Bare && is_value(first.cells[0]) {
+            return true;
+        }
+        let are_names = self.has_numbers_as_names();
         let is_data = |(index, cell): (usize, &Cell)| {
-            let mut column = below.iter().filter_map(|row| row.cells.get(index).copied());
+            let mut column = self.column_below(first, index);
+            let is_integer = self.text_of(*cell).parse::<u64>().is_ok();
+            let is_quoted_data =
+                (quotes_all || !is_integer) && column.clone().any(|cell| cell.quoting != Quoting::Bare);
             match (is_moment(*cell), is_number(*cell)) {
-                _ if cell.quoting == Quoting::Optional && !quotes_all => false,
-                (true, _) | (_, true) if index == 0 && cell.quoting == Quoting::Bare => true,
+                _ if cell.quoting == Quoting::Optional && !is_quoted_data => false,
+                (true, _) | (_, true) if self.rows.len() == 1 => !is_integer && !are_names,
                 (true, _) => column.any(is_moment),
                 (_, true) => !are_names && column.any(is_number),
                 _ => false,
             }
         };
-        first.iter().enumerate().any(is_data)
+        // Data frames leave the name of their index empty.
+        let has_index =
+            self.text_of(first.cells[0]).is_empty() && self.column_below(first, 0).count() + 1 == self.rows.len();
+        first.cells.iter().enumerate().any(is_data) && !has_index && !self.has_name_above_values(first, spelling)
     }
 
     /// Whether `rows` have a bare field that a writer who quotes every string would have quoted.
@@ -128,8 +172,8 @@ impl<'a> Preview<'a> {
         let (first, (count, width)) = (self.rows.first()?, self.usual_width());
         let table = || self.rows.iter().filter(move |row| row.cells.len() == width);
         let most = table().map(filled).max()?;
-        let header = table().find(|row| filled(row) == most)?;
         // Data frames leave the name of their index empty.
+        let header = table().find(|row| filled(row) + usize::from(most > 2 && !is_filled(&row.cells[0])) >= most)?;
         let has_gaps =
             header.cells.iter().zip(&first.cells).skip(1).any(|(below, above)| is_filled(below) && !is_filled(above));
         let is_title = count >= 2 && filled(first) < most && (first.cells.len() < width || has_gaps);

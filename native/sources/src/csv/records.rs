@@ -207,13 +207,14 @@ impl<'a> Records<'a> {
         (record.len() <= 1 || !self.dialect.keeps_empty_rows) && record.iter().all(is_empty)
     }
 
-    /// Whether the record that has just ended has several lines, each with the delimiters of a whole row.
+    /// Whether the record that has just ended has several lines, of which the first and the last have the
+    /// delimiters of a whole row.
     fn is_several_rows(&self, start: usize, width: usize) -> bool {
         let lines = self.bytes[start..self.position]
             .split(|byte| matches!(byte, b'\n' | b'\r'))
             .filter(|line| !line.is_empty());
         let is_row = |line: &[u8]| memchr_iter(self.dialect.delimiter, line).count() + 1 == width;
-        lines.clone().count() > 1 && lines.clone().all(is_row)
+        lines.clone().count() > 1 && lines.clone().take(1).chain(lines.last()).all(is_row)
     }
 
     #[cold]

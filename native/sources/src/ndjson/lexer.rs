@@ -19,6 +19,8 @@ pub enum Token<'a> {
 }
 
 pub struct Lexer<'a> {
+    /// A key may stand for a name in another letter case. Whoever finds both in one object clears this.
+    pub has_loose_keys: bool,
     text: &'a str,
     position: usize,
     depth: usize,
@@ -28,7 +30,7 @@ pub struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, position: 0, depth: 0, is_first: false }
+        Self { has_loose_keys: true, text, position: 0, depth: 0, is_first: false }
     }
 
     fn expected<T>(&self, what: &'static str) -> Outcome<T> {

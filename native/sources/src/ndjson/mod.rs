@@ -100,8 +100,8 @@ impl Format for Ndjson {
         inspect_files(root, fragments, open, union, &inspect, &mut |shape| {
             if first_keys.is_none() && !union {
                 first_keys = Some(shape.keys().count());
-                findings.constant_keys =
-                    shape.keys().filter(|(_, is_constant)| *is_constant).map(|(key, _)| key.clone()).collect();
+                findings.usual_keys =
+                    shape.keys().filter(|(_, is_usual)| *is_usual).map(|(key, _)| key.clone()).collect();
             }
             all.add(shape, Shape::merge_file)
         })?;
@@ -150,7 +150,14 @@ impl JsonDecoder {
         }
     }
 
+    /// A line that spells a key in two ways has two keys, so its block is read again with exact names alone.
     fn decode_without_repeats(&self, block: &Block) -> Result<(RecordBatch, usize)> {
+        let mut has_loose_keys = true;
+        let first = self.decode_keys(block, &mut has_loose_keys);
+        if has_loose_keys { first } else { self.decode_keys(block, &mut false) }
+    }
+
+    fn decode_keys(&self, block: &Block, has_loose_keys: &mut bool) -> Result<(RecordBatch, usize)> {
         let (request, options) = (&self.adapter.request, &*self.options);
         let mut members = Vec::new();
         for field in request.dataset.schema.fields() {
@@ -161,10 +168,12 @@ impl JsonDecoder {
             };
             members.push((name.as_str(), request.place(name).map(node).transpose()?));
         }
-        let (mut members, mut nils) =
-            (Members::new(members, request.all_columns && options.is_inferred()).in_any_spelling(), 0);
+        let (mut members, mut nils) = (Members::new(members, request.all_columns && options.is_inferred()), 0);
         let length = each_object(block, &mut |lexer, _| {
-            members.push(lexer, &mut nils).map(|()| members.rows < BATCH_ROWS && nils < BATCH_NILS)
+            lexer.has_loose_keys = *has_loose_keys;
+            let outcome = members.push(lexer, &mut nils);
+            *has_loose_keys = lexer.has_loose_keys;
+            outcome.map(|()| members.rows < BATCH_ROWS && nils < BATCH_NILS)
         })?;
         // The lines at the start of a file stand for its columns.
         if let Some((missing, unknown)) =

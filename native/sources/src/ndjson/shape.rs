@@ -8,8 +8,8 @@ use ex_arrow_scan::types::{list_of, struct_of};
 
 use super::fault::{Cause, MAX_KEYS, Outcome};
 use super::lexer::{Lexer, Token};
-use crate::cell::Evidence;
 use crate::cell::missing::StandIn;
+use crate::cell::{Evidence, NON_FINITE};
 use crate::findings::Findings;
 use crate::options::Options;
 use crate::text::{Block, places_among};
@@ -19,6 +19,8 @@ pub struct Shape {
     scalars: Evidence,
     /// A string was taken for a missing value, which a list or an object cannot be.
     has_words: bool,
+    /// The strings that spell NaN or an infinity. Beside such words and no number, they are text.
+    non_finite: u64,
     items: Option<Box<Shape>>,
     /// How many objects were here, and in how many objects this was a member.
     objects: u64,
@@ -101,6 +103,7 @@ impl Shape {
             self.scalars.see_empty_string();
         } else if !spelling.is_missing(text) {
             if !spelling.is_stand_in(text) {
+                self.non_finite += u64::from(NON_FINITE.contains(&text));
                 return self.scalars.see_string(text, spelling);
             }
             self.scalars.stand_in.get_or_insert_with(|| StandIn::new(text, false, line.path, line.block, line.offset));
@@ -121,6 +124,7 @@ impl Shape {
     pub fn merge(&mut self, other: Self, keys: &mut usize) {
         self.scalars.merge(&other.scalars);
         self.has_words |= other.has_words;
+        self.non_finite += other.non_finite;
         self.objects += other.objects;
         self.occurrences += other.occurrences;
         if let Some(items) = other.items {
@@ -133,17 +137,29 @@ impl Shape {
 
     /// Like [`Self::merge`], for the lines of another file, whose keys may be spelled differently.
     pub fn merge_file(&mut self, mut file: Self, keys: &mut usize) {
-        for (place, (key, _)) in places_among(&file.members, &self.members).into_iter().zip(&mut file.members) {
-            if let Some(place) = place {
-                key.clone_from(&self.members[place].0);
-            }
-        }
+        file.spell_as(self);
         self.merge(file, keys);
     }
 
-    /// The keys in order, each with whether every line has it.
+    fn spell_as(&mut self, known: &Self) {
+        if let (Some(items), Some(known)) = (&mut self.items, &known.items) {
+            items.spell_as(known);
+        }
+        if self.members.is_empty() {
+            return;
+        }
+        for (place, (key, member)) in places_among(&self.members, &known.members).into_iter().zip(&mut self.members) {
+            if let Some((spelling, known)) = place.map(|place| &known.members[place]) {
+                key.clone_from(spelling);
+                member.spell_as(known);
+            }
+        }
+        self.places = self.members.iter().enumerate().map(|(place, (key, _))| (key.clone(), place)).collect();
+    }
+
+    /// The keys in order, each with whether half or more of the lines have it.
     pub fn keys(&self) -> impl Iterator<Item = (&String, bool)> {
-        self.members.iter().map(|(key, member)| (key, member.occurrences == self.objects))
+        self.members.iter().map(|(key, member)| (key, member.occurrences * 2 >= self.objects))
     }
 
     /// Calls `visit` with the path and the evidence of each place in `self` that is not nested.
@@ -172,6 +188,7 @@ impl Shape {
 
     fn kind(&self) -> Kind<'_> {
         match (self.scalars.has_values(), &self.items, self.objects > 0) {
+            _ if self.has_words && self.non_finite == self.scalars.values => Kind::Mixed,
             (true, None, false) => Kind::Scalar,
             _ if self.has_words => Kind::Mixed,
             (false, Some(items), false) => Kind::List(items),
