@@ -5,7 +5,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use ex_arrow_scan::storage::Storage;
 use ex_arrow_scan::{Result, bail};
 
-use crate::append::check_types;
+use crate::append::Appending;
 use crate::files::{Naming, WrittenFile};
 use crate::options::{FileFormat, Mode, Options};
 use crate::router::Router;
@@ -61,10 +61,11 @@ pub fn dataset(root: &str, storage: &Storage, schema: &Schema, mode: Mode, optio
     let options = &Options { spreadsheet: options.spreadsheet.or(Some(false)), ..options.clone() };
     let target = || {
         let target = target::directory(root, storage, Some(claim.clone()))?;
-        if mode == Mode::Append {
-            check_types(root, storage, schema, options.format)?;
-        }
-        Ok(target)
+        Ok(if mode == Mode::Append {
+            Box::new(Appending::new(target, root, storage, schema, options.format)?)
+        } else {
+            target
+        })
     };
     Writer::start(root, schema, Router::new(schema, options, Naming::parts(options.extension(), false), &target))
 }

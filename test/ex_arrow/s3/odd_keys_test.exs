@@ -94,6 +94,12 @@ defmodule ExArrow.S3.OddKeysTest do
     end
   end
 
+  test "an overwrite that cannot delete a data file is refused", %{out: out} do
+    put(out <> "/second\tfile.csv", "id\n2\n")
+    assert {:error, message} = write(out, 1..2, :overwrite)
+    assert message =~ ~r/second.*control character/
+  end
+
   test "a data file with a control character is named in an error", %{out: out} do
     put(out <> "/a.csv", "id\n1\n")
     put(out <> "/second\tfile.csv", "id\n2\n")

@@ -29,6 +29,9 @@ defmodule ExArrow.Sources.SqliteDefinitionsTest do
 
           CREATE TABLE keyed(name TEXT COLLATE BACKWARDS PRIMARY KEY, id INT) WITHOUT ROWID;
           INSERT INTO keyed VALUES ('ann', 1), ('bo', 3), ('cy', 4);
+          CREATE TABLE numbered(id INTEGER PRIMARY KEY, name TEXT COLLATE BACKWARDS) WITHOUT ROWID;
+          CREATE INDEX numbered_by_name ON numbered(name);
+          INSERT INTO numbered SELECT id, name FROM plain;
           CREATE VIEW anns AS SELECT id FROM plain WHERE name = 'ANN';
 
           CREATE TABLE points(x REAL, y REAL);
@@ -69,6 +72,11 @@ defmodule ExArrow.Sources.SqliteDefinitionsTest do
 
       for {name, id} <- [{"ann", 1}, {"bo", 3}, {"cy", 4}],
           do: assert(Scan.column(dataset, "id", expr(name == ^name)) == [id])
+    end
+
+    test "may order an index of a table without rowids", %{path: path} do
+      dataset = Dataset.open!(path, table: "numbered")
+      assert Scan.column(dataset, "id", expr(name > "ann")) == [3, 4]
     end
 
     test "is not replaced by another in a view that compares with it", %{path: path} do

@@ -6,7 +6,7 @@ defmodule ExArrow.Sources.SqliteLocksTest do
   import ExArrow.Test.Source
 
   alias ExArrow.Dataset
-  alias ExArrow.Test.{AppSQLite, ChildVM, LiveDatabase, Peers, Scan}
+  alias ExArrow.Test.{AppSQLite, ChildVM, LiveDatabase, Peers, Python, Scan}
 
   @moduletag :tmp_dir
 
@@ -53,6 +53,18 @@ defmodule ExArrow.Sources.SqliteLocksTest do
     test "keeps the commits that follow a failure to open it", context do
       open = {Dataset, :open, [context.path, [table: "absent"]]}
       assert %{result: {:error, _}, seen: @every_commit} = run(context, :commit_after, [open])
+    end
+
+    test "has its file of locks refused", context do
+      for opts <- [[], [format: :csv]] do
+        Enum.each(Path.wildcard(context.path <> "*"), &File.rm!/1)
+        open = {Dataset, :open, [context.path <> "-shm", opts]}
+
+        assert %{result: {:error, message}, seen: @every_commit} =
+                 run(context, :commit_after, [open])
+
+        assert message =~ "holds the locks"
+      end
     end
 
     test "keeps the commits that follow a write to it", context do
@@ -124,6 +136,29 @@ defmodule ExArrow.Sources.SqliteLocksTest do
         assert String.replace(message, context.data, "") =~ Path.basename(context.path)
       end
     end
+  end
+
+  test "a scan keeps its snapshot while its file is looked into", %{data: data} do
+    path = Path.join(data, "layers.gpkg")
+
+    execute = """
+    import sqlite3, sys
+    try:
+        sqlite3.connect(sys.argv[1], timeout=0).executescript(sys.argv[2])
+    except sqlite3.OperationalError as error:
+        print(error, end="")
+    """
+
+    Python.run!(execute, [
+      path,
+      "CREATE TABLE t(v INT); WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 400000) INSERT INTO t SELECT 5 FROM n"
+    ])
+
+    {:ok, stream} = path |> Scan.scanner!(readahead: 0) |> ExArrow.Scanner.to_stream()
+    assert %ExArrow.RecordBatch{} = ExArrow.Stream.next(stream)
+    Dataset.open!(path)
+    assert Python.run!(execute, [path, "UPDATE t SET v = 6"]) == "database is locked"
+    ExArrow.Stream.close(stream)
   end
 
   defp run(context, scenario, args),

@@ -54,6 +54,9 @@ defmodule ExArrow.Sources.TiffTagsTest do
           ("seven-digits", "float32", -3.402823e38, -3.402823e38),
           ("six-digits", "float32", -3.40282e38, -3.40282e38),
           ("rounded-least", "float32", -3.40282e38, -MOST),
+          ("two-digits", "float32", -3.4e38, -MOST),
+          ("least-as-double", "float64", -3.4028235e38, -MOST),
+          ("least-double", "float64", -1.797693e308, -np.finfo("float64").max),
           ("double", "float64", -3.4028230607370965e38, -3.4028230607370965e38),
       ]:
           save(name, np.array([[1.5, stored], [stored, -2.5]], dtype), nodata=nodata)
@@ -73,7 +76,8 @@ defmodule ExArrow.Sources.TiffTagsTest do
     %{band: &Scan.column(Path.join(dir, &1), "band1")}
   end
 
-  for name <- ~w(near-least near-most seven-digits six-digits rounded-least double) do
+  for name <-
+        ~w(near-least near-most seven-digits six-digits rounded-least two-digits least-as-double least-double double) do
     test "a nodata value near the limit of a float is nil: #{name}", %{band: band} do
       assert band.("#{unquote(name)}.parquet") === [1.5, nil, nil, -2.5]
       assert band.("#{unquote(name)}.tif") === [1.5, nil, nil, -2.5]

@@ -29,6 +29,13 @@ defmodule ExArrow.Write.AppendTypesTest do
     assert files(out) == before
   end
 
+  test "a dangling link does not stop an append" do
+    out = new()
+    {:ok, _} = append(out, x: [1])
+    File.ln_s!("gone", Path.join(out.path, "latest"))
+    assert {:ok, %{rows: 1}} = append(out, x: [2])
+  end
+
   for {place, tags} <- places(), format <- [:parquet, :ipc] do
     describe "#{place} #{format}" do
       @describetag tags
@@ -40,6 +47,22 @@ defmodule ExArrow.Write.AppendTypesTest do
           assert_refused(out, [x: new], format: unquote(format))
           assert length(Scan.column(open(out), "x")) == 1
         end
+      end
+
+      test "a type that another append brings meanwhile counts too" do
+        {out, opts} = {new(unquote(place)), [format: unquote(format)]}
+
+        overtaken =
+          Stream.map(1..2, fn turn ->
+            if turn == 2, do: {:ok, _} = append(out, [x: ["a"]], opts)
+            batch(x: [turn])
+          end)
+
+        assert {:error, message} =
+                 Dataset.write(overtaken, out.path, [mode: :append, storage: out.storage] ++ opts)
+
+        assert message =~ "schema mismatch"
+        assert Scan.column(open(out), "x") == ["a"]
       end
 
       test "a wider type, a narrower one and a new column are taken" do

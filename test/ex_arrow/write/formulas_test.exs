@@ -20,11 +20,23 @@ defmodule ExArrow.Write.FormulasTest do
     "+app|topic!A1",
     "-1+app|topic!A1",
     "@app|topic!A1",
+    "+SUM (1)",
+    ~s[-hyperlink ("x")],
     " =1+1",
     "\t=1+1"
   ]
 
-  @harmless ["-5", "+4915112345678", "@alice", "- item", "-", "-1.5e3", "a=b", "f(x)", "a|b"]
+  @harmless [
+    "-5",
+    "+4915112345678",
+    "@alice",
+    "- item (new)",
+    "-",
+    "-1.5e3",
+    "a=b",
+    "f(x)",
+    "a|b"
+  ]
 
   defp python_rows(path) do
     code = "import csv\nresult = list(csv.reader(open(path, newline='', encoding='utf-8-sig')))"

@@ -22,6 +22,9 @@ defmodule ExArrow.Write.OverwriteTest do
     {"k=1/LICENSE", "All rights reserved\n"},
     {".staging-site/index.html", "<p>Soon</p>\n"},
     {"_SUCCESS_STORIES.md", "# Stories\n"},
+    {"notes.txt", "PARENTS evening\n"},
+    {"firmware.bin", :binary.copy(<<255>>, 64)},
+    {"_started_thesis.docx", "PK\x03\x04 a thesis"},
     {"PARTNERS", "PARTNERS, by name\n"}
   ]
 

@@ -11,12 +11,14 @@ use crate::storage::{Storage, apart};
 /// The extensions of a file that is compressed as a whole.
 pub const CODECS: [&str; 6] = [".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz"];
 
+const IPC_STREAM: &[u8] = b"\xff\xff\xff\xff";
+
 const MARKS: [(&[u8], &str); 10] = [
     (b"PAR1", "parquet"),
     (b"PARE", "parquet"),
     (b"ARROW1", "ipc"),
     (b"FEA1", "ipc"),
-    (b"\xff\xff\xff\xff", "ipc"),
+    (IPC_STREAM, "ipc"),
     (apart::SQLITE_MARK, "sqlite"),
     (b"II*\0", "tiff"),
     (b"MM\0*", "tiff"),
@@ -61,7 +63,9 @@ pub fn is_marker(path: &str) -> bool {
     let name = lowercase_name(path);
     ["_success", "_metadata", "_common_metadata", ".ds_store", "thumbs.db", ".keep", ".gitkeep"]
         .contains(&name.as_str())
-        || ["_started_", "_committed_", "._"].iter().any(|prefix| name.starts_with(prefix))
+        || ["_started_", "_committed_"]
+            .contains(&name.trim_end_matches(|last: char| last.is_ascii_digit()).trim_end_matches("vacuum"))
+        || name.starts_with("._")
         || [".crc", "_$folder$"].iter().any(|suffix| name.ends_with(suffix))
 }
 
@@ -93,8 +97,13 @@ pub fn formats_of_bytes(paths: Vec<String>, storage: &Storage, run: &Arc<Run>) -
     };
     let format = |start: Vec<u8>| {
         let (mark, format) = MARKS.iter().find(|(mark, _)| start.starts_with(mark))?;
+        if *mark == IPC_STREAM {
+            // The length of the schema follows. It is padded to 8 bytes, and far below 256 MiB.
+            let length = u32::from_le_bytes(*start[mark.len()..].first_chunk()?);
+            return (length.is_multiple_of(8) && (1..1 << 28).contains(&length)).then_some(*format);
+        }
         // A header may start with `PARENT` or `PAR1,`. In a binary file, bytes that are no text follow.
-        let is_text = |byte: &u8| *byte != 0xff && (!byte.is_ascii_control() || byte.is_ascii_whitespace());
+        let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
         (start.len() == mark.len() || !start.iter().all(is_text)).then_some(*format)
     };
     Ok(starts.into_iter().map(format).collect())

@@ -5,11 +5,13 @@
 //! NIF, our copy of SQLite would not see that one's locks, and would end them. With a table of
 //! their own, these threads are to the application what another process is.
 //!
-//! They share one table, since SQLite shares descriptors among its connections. What runs on them
-//! must use no descriptor of the VM's: it must not wake a task, nor start the node's other threads.
+//! Connections share one table, since SQLite shares descriptors among them. Files are looked into
+//! with another, so that closing one leaves our own locks too. What runs on these threads must use
+//! no descriptor of the VM's: it must not wake a task, nor start the node's other threads.
 
 use std::fs::File;
 use std::io::Read;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Weak};
 
@@ -39,18 +41,32 @@ struct Threads {
     are_apart: bool,
 }
 
-static THREADS: Lazy<Threads> = Lazy::new(|| {
-    let (tasks, queue) = crossbeam_channel::unbounded::<Task>();
-    let (tell, told) = crossbeam_channel::bounded(1);
-    let serve = move || {
-        pool::defer_to_vm();
-        let _ = tell.send(take_own_table());
-        // A task whose thread cannot start is dropped, which its caller sees.
-        queue.iter().for_each(|task| drop(pool::thread("ex_arrow_sqlite").spawn(task)));
-    };
-    pool::thread("ex_arrow_sqlite").spawn(serve).expect("a thread starts");
-    Threads { tasks, are_apart: told.recv().unwrap_or(false) }
-});
+static THREADS: Lazy<Threads> = Lazy::new(Threads::start);
+static LOOKERS: Lazy<Threads> = Lazy::new(Threads::start);
+
+/// Where the threads are not apart, a database that was looked into is never closed.
+static KEPT: Lazy<Mutex<HashMap<FileId, Vec<File>>>> = Lazy::new(Mutex::default);
+
+impl Threads {
+    fn start() -> Self {
+        let (tasks, queue) = crossbeam_channel::unbounded::<Task>();
+        let (tell, told) = crossbeam_channel::bounded(1);
+        let serve = move || {
+            pool::defer_to_vm();
+            let _ = tell.send(take_own_table());
+            // A task whose thread cannot start is dropped, which its caller sees.
+            queue.iter().for_each(|task| drop(pool::thread("ex_arrow_sqlite").spawn(task)));
+        };
+        pool::thread("ex_arrow_sqlite").spawn(serve).expect("a thread starts");
+        Self { tasks, are_apart: told.recv().unwrap_or(false) }
+    }
+
+    fn run<T: Send + 'static>(&self, task: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        let (tell, told) = crossbeam_channel::bounded(1);
+        let _ = self.tasks.send(Box::new(move || drop(tell.send(guarded(task)))));
+        told.recv().map_err(|_| invalid!("the system cannot start another thread"))?
+    }
+}
 
 /// Keeps only the standard streams: a copy of a socket's descriptor would keep the socket open.
 #[cfg(target_os = "linux")]
@@ -84,9 +100,7 @@ fn descriptors(directory: &str) -> Vec<i32> {
 
 /// Runs `task` on one of the threads, and waits for it.
 pub fn run<T: Send + 'static>(task: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let (tell, told) = crossbeam_channel::bounded(1);
-    let _ = THREADS.tasks.send(Box::new(move || drop(tell.send(guarded(task)))));
-    told.recv().map_err(|_| invalid!("the system cannot start another thread"))?
+    THREADS.run(task)
 }
 
 /// A value that holds descriptors of these threads, and so is used and dropped only on them.
@@ -136,7 +150,9 @@ pub fn access(path: &str) -> Result<Access> {
     };
     let (id, mut ours) = ((metadata.dev(), metadata.ino()), OURS.lock());
     ours.retain(|_, holders| holders.strong_count() > 0);
-    if !ours.contains_key(&id) && descriptors("/dev/fd").into_iter().any(|descriptor| id_of(descriptor) == Some(id)) {
+    let is_kept = |descriptor| KEPT.lock().get(&id).into_iter().flatten().any(|file| file.as_raw_fd() == descriptor);
+    let is_foreign = |descriptor| id_of(descriptor) == Some(id) && !is_kept(descriptor);
+    if !ours.contains_key(&id) && descriptors("/dev/fd").into_iter().any(is_foreign) {
         bail!(
             "this VM has the database open through another library, and on this system two copies of SQLite in one process cancel each other's locks; use a copy made with VACUUM INTO"
         );
@@ -154,23 +170,28 @@ fn id_of(descriptor: i32) -> Option<FileId> {
     Some((status.st_dev as u64, status.st_ino as u64))
 }
 
+/// Whether this is the shared memory of a database in WAL mode, which holds locks and no rows.
+pub fn is_lock_file(path: &str) -> bool {
+    path.strip_suffix("-shm").is_some_and(|database| std::path::Path::new(database).is_file())
+}
+
 /// The first bytes of local files. Something that is not a regular file has none.
 pub fn read_starts(paths: Vec<String>) -> Result<Vec<Vec<u8>>> {
-    run(move || paths.iter().map(|path| read_start(path).map_err(|error| Error::from(error).in_file(path))).collect())
+    LOOKERS.run(move || {
+        paths.iter().map(|path| read_start(path).map_err(|error| Error::from(error).in_file(path))).collect()
+    })
 }
 
 fn read_start(path: &str) -> std::io::Result<Vec<u8>> {
-    // Where the threads are not apart, a database that was looked into is never closed.
-    static KEPT: Lazy<Mutex<HashMap<FileId, Vec<File>>>> = Lazy::new(Mutex::default);
     let (metadata, mut start) = (std::fs::metadata(path)?, Vec::new());
     let id = (metadata.dev(), metadata.ino());
     if KEPT.lock().contains_key(&id) {
         return Ok(SQLITE_MARK.to_vec());
     }
-    if metadata.is_file() {
+    if metadata.is_file() && !is_lock_file(path) {
         let file = File::open(path)?;
         (&file).take(START_BYTES).read_to_end(&mut start)?;
-        if !THREADS.are_apart && start == SQLITE_MARK {
+        if !LOOKERS.are_apart && start == SQLITE_MARK {
             KEPT.lock().entry(id).or_default().push(file);
         }
     }

@@ -50,6 +50,9 @@ pub fn explain(error: std::io::Error) -> Error {
 }
 
 pub fn read(path: &str, version: &Version, range: Range<u64>) -> Result<Bytes> {
+    if super::apart::is_lock_file(path) {
+        bail!("this file holds the locks of a SQLite database; open the database itself");
+    }
     let file = std::fs::File::open(path).map_err(explain)?;
     let length = (range.end - range.start) as usize;
     let mut buffer = Vec::<u8>::new();

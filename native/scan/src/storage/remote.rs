@@ -23,8 +23,8 @@ const TAIL_BYTES: u64 = 16 << 10;
 /// Longer ranges are fetched as several requests at once.
 const REQUEST_BYTES: u64 = 8 << 20;
 
-/// A request is not tried again this long after its start. A retry reuses the signature, which S3 accepts for 15 minutes.
-const RETRY_WITHIN: Duration = Duration::from_secs(10 * 60);
+/// A request is not tried again this long after its start, so a silent store gets two tries.
+const RETRY_WITHIN: Duration = Duration::from_secs(60);
 
 type StoreKey = (String, Vec<(String, String)>);
 

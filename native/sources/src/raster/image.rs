@@ -210,15 +210,18 @@ fn sample_type(format: usize, bits: usize) -> Result<DataType> {
 
 /// None for a value that no sample can have.
 fn nodata_values(text: &str, sample_type: &DataType) -> Result<Vec<ArrayRef>> {
-    /// Programs print the largest float32 with as few as six digits. A value this close may mean it, or itself.
-    const NEAR_LARGEST: f64 = 2e-6;
-    let text = text.trim_matches(['\0', ' ']).replace(',', ".");
+    /// Programs print the largest floats with as few as two digits. A value this close may mean one, or itself.
+    const NEAR_LARGEST: f64 = 1e-3;
+    let text = match text.trim_matches(['\0', ' ']).replace(',', ".") {
+        // As Windows prints them.
+        text if text.contains("#QNAN") || text.contains("#IND") => "NaN".to_owned(),
+        text => text.replace("1.#INF", "inf"),
+    };
     let mut texts = vec![text.clone()];
     if let Some(value) = text.parse::<f64>().ok().filter(|_| sample_type.is_floating()) {
-        texts = vec![format!("{value:?}")];
-        if *sample_type == DataType::Float32 && (value.abs() / f64::from(f32::MAX) - 1.0).abs() < NEAR_LARGEST {
-            texts.push(format!("{:?}", f64::from(f32::MAX).copysign(value)));
-        }
+        let near =
+            [f64::from(f32::MAX), f64::MAX].into_iter().filter(|most| (value.abs() / most - 1.0).abs() < NEAR_LARGEST);
+        texts = near.map(|most| most.copysign(value)).chain([value]).map(|value| format!("{value:?}")).collect();
     }
     let spelling = Spelling::default();
     let value = |text: &String| {

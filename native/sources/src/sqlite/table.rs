@@ -107,11 +107,13 @@ impl Table {
         };
         let sql = "SELECT term.name, term.coll, term.desc FROM pragma_index_list(?) AS list, pragma_index_xinfo(list.name) AS term WHERE list.origin = 'pk' AND term.key ORDER BY term.seqno";
         let key_index: Vec<(String, String, bool)> = database.collect(sql, &[name], |row| row.try_into())?;
-        // SQLite reads a table without rowids only if it has the key's collations. A plain scan never calls them.
-        let is_foreign = |collation: &&String| {
-            *lacks_rowid && !["BINARY", "NOCASE", "RTRIM"].contains(&collation.to_ascii_uppercase().as_str())
-        };
-        let foreign: Vec<&String> = key_index.iter().map(|(_, collation, _)| collation).filter(is_foreign).collect();
+        let sql = "SELECT DISTINCT term.coll FROM pragma_index_list(?) AS list, pragma_index_xinfo(list.name) AS term WHERE term.key";
+        let collations: Vec<String> =
+            if *lacks_rowid { database.collect(sql, &[name], |row| row.get(0))? } else { Vec::new() };
+        // SQLite reads a table without rowids only if it has its indexes' collations. A plain scan never calls them.
+        let is_foreign =
+            |collation: &&String| !["BINARY", "NOCASE", "RTRIM"].contains(&collation.to_ascii_uppercase().as_str());
+        let foreign: Vec<&String> = collations.iter().filter(is_foreign).collect();
         for collation in &foreign {
             database.connection.create_collation(collation.as_str(), |left, right| left.cmp(right)).map_err(explain)?;
         }

@@ -32,7 +32,12 @@ pub(super) fn would_run(text: &str) -> bool {
 fn has_call(text: &str) -> bool {
     let is_name =
         |before: &str| before.trim_end_matches(|digit: char| digit.is_ascii_digit()).ends_with(char::is_alphabetic);
-    text.match_indices('(').any(|(bracket, _)| is_name(&text[..bracket]))
+    // Blanks may stand before the bracket. In prose, the word before them is seldom in capitals.
+    let is_spaced_name = |before: &str, after: &str| {
+        let word = before.trim_end().rsplit(|other: char| !other.is_alphanumeric()).next().unwrap_or_default();
+        is_name(word) && (after.starts_with('"') || (word.len() > 2 && !word.contains(char::is_lowercase)))
+    };
+    text.match_indices('(').any(|(at, _)| is_name(&text[..at]) || is_spaced_name(&text[..at], &text[at + 1..]))
 }
 
 /// `cell` says where the text is.

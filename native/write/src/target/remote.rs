@@ -107,7 +107,17 @@ impl Remote {
                     .map(|object| object.location.as_ref()[start..].trim_start_matches('/'))
                     .filter(|path| !path.is_empty())
                     .map(|path| Ok(path.to_owned()));
-                claim.check(&mut paths)?.iter().map(|path| Ok(self.below(path)?.key)).collect()
+                let key = |path: &String| {
+                    let object = self.below(path)?;
+                    // A listing has this character in place of what a request cannot name.
+                    if path.contains('\u{fffd}') && object.head()?.is_none() {
+                        bail!(
+                            "mode: :overwrite cannot delete {path}, whose key has a control character or an empty part; remove it first"
+                        );
+                    }
+                    Ok(object.key)
+                };
+                claim.check(&mut paths)?.iter().map(key).collect()
             }
             _ => Ok(Vec::new()),
         }
