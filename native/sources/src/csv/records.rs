@@ -214,7 +214,7 @@ impl<'a> Records<'a> {
             .split(|byte| matches!(byte, b'\n' | b'\r'))
             .filter(|line| !line.is_empty());
         let is_row = |line: &[u8]| memchr_iter(self.dialect.delimiter, line).count() + 1 == width;
-        lines.clone().count() > 1 && lines.clone().take(1).chain(lines.last()).all(is_row)
+        lines.clone().count() > 1 && lines.clone().take(1).chain(lines.clone().next_back()).all(is_row)
     }
 
     #[cold]
