@@ -68,6 +68,16 @@ defmodule ExArrow.Sources.CsvHeaderTest do
       assert "#{Scan.error(path)}" =~ ":skip"
     end
 
+    test "is not the header below a comment that has a comma", %{tmp_dir: dir} do
+      path = put(dir, "a.csv", "# exported today, by me\nid,name\n1,a\n2,b\n")
+      assert read(path) == [{"id", [1, 2]}, {"name", ["a", "b"]}]
+
+      assert read(put(dir, "b.csv", "# of items,name\n1,a\n")) == [
+               {"# of items", [1]},
+               {"name", ["a"]}
+             ]
+    end
+
     test "is no row of units for one odd word", %{tmp_dir: dir} do
       path = put(dir, "a.csv", "gene,chromosome\nDMD,X\nTP53,17\nBRCA2,13\n")
       assert List.last(read(path)) == {"chromosome", ["X", "17", "13"]}

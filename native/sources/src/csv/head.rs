@@ -181,8 +181,10 @@ fn number_repeats(names: &mut [String]) {
 /// The length of the lines above the header, if each starts with `#`. Without a name above values, one
 /// of them may be the header itself.
 fn preamble(preview: &Preview, bytes: &[u8], options: &Options) -> Option<usize> {
-    let header =
-        preview.header_below_title().filter(|_| options.skip.is_none() && options.has_header != Some(false))?;
+    // A sentence may have as many commas as the header.
+    let below_sentences = || preview.rows.iter().find(|row| !bytes[row.start..].starts_with(b"# "));
+    let header = preview.header_below_title().or_else(below_sentences);
+    let header = header.filter(|_| options.skip.is_none() && options.has_header != Some(false))?;
     let mut above = preview.rows.iter().take_while(|row| row.start < header.start);
     above
         .all(|row| bytes[row.start] == b'#')
