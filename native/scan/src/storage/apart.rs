@@ -14,6 +14,7 @@ use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use crossbeam_channel::Sender;
 use hashbrown::HashMap;
@@ -29,6 +30,9 @@ pub const SQLITE_MARK: &[u8] = b"SQLite format 3\0";
 /// Enough for the longest mark of a format.
 pub const START_BYTES: u64 = 16;
 
+/// Long enough that a scan keeps its thread from one batch to the next.
+const MOST_IDLE: Duration = Duration::from_millis(200);
+
 type Task = Box<dyn FnOnce() + Send>;
 
 /// A device and an inode.
@@ -37,6 +41,8 @@ type FileId = (u64, u64);
 struct Threads {
     /// To the first thread, which starts one for each task. Those inherit its table.
     tasks: Sender<Task>,
+    /// To a thread that is done with its task. It takes nothing unless one is waiting.
+    idle: Sender<Task>,
     /// False where the system cannot give a thread a table of its own.
     are_apart: bool,
 }
@@ -51,19 +57,27 @@ impl Threads {
     fn start() -> Self {
         let (tasks, queue) = crossbeam_channel::unbounded::<Task>();
         let (tell, told) = crossbeam_channel::bounded(1);
+        let (idle, later) = crossbeam_channel::bounded::<Task>(0);
+        let start = move |first: Task| {
+            let later = later.clone();
+            let tasks = std::iter::once(first).chain(std::iter::from_fn(move || later.recv_timeout(MOST_IDLE).ok()));
+            pool::thread("ex_arrow_sqlite").spawn(move || tasks.for_each(|task| task()))
+        };
         let serve = move || {
             pool::defer_to_vm();
             let _ = tell.send(take_own_table());
             // A task whose thread cannot start is dropped, which its caller sees.
-            queue.iter().for_each(|task| drop(pool::thread("ex_arrow_sqlite").spawn(task)));
+            queue.iter().for_each(|task| drop(start(task)));
         };
         pool::thread("ex_arrow_sqlite").spawn(serve).expect("a thread starts");
-        Self { tasks, are_apart: told.recv().unwrap_or(false) }
+        Self { tasks, idle, are_apart: told.recv().unwrap_or(false) }
     }
 
     fn run<T: Send + 'static>(&self, task: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         let (tell, told) = crossbeam_channel::bounded(1);
-        let _ = self.tasks.send(Box::new(move || drop(tell.send(guarded(task)))));
+        if let Err(refused) = self.idle.try_send(Box::new(move || drop(tell.send(guarded(task))))) {
+            let _ = self.tasks.send(refused.into_inner());
+        }
         told.recv().map_err(|_| invalid!("the system cannot start another thread"))?
     }
 }

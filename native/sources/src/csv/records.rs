@@ -171,20 +171,27 @@ impl<'a> Records<'a> {
     /// Replaces `cells` with the next few records, of `width` fields each. A blank line is
     /// skipped, except in a file of one column, where it is the only way to write nil.
     pub fn next_group(&mut self, width: usize, cells: &mut Vec<Cell>) -> Result<(), Fault> {
+        let Dialect { quote, escape, comment, is_padded, doubts_quotes, .. } = self.dialect;
+        let is_usual = quote == b'"' && escape.is_none() && !comment.is_set() && !is_padded && !doubts_quotes;
+        if is_usual { self.group::<true>(width, cells) } else { self.group::<false>(width, cells) }
+    }
+
+    /// `IS_USUAL` compiles out what only other dialects need, which takes a quarter of the time.
+    fn group<const IS_USUAL: bool>(&mut self, width: usize, cells: &mut Vec<Cell>) -> Result<(), Fault> {
         cells.clear();
         while !self.is_finished() && cells.len() < GROUP_CELLS.max(width * 8) {
             let (at, before) = (self.position, cells.len());
-            self.next_record(cells)?;
-            let record = &cells[before..];
-            if record.len() != width {
-                if !self.is_blank(record) {
-                    return Err(Fault::Width { at, found: record.len() });
+            self.record::<IS_USUAL>(cells)?;
+            let found = cells.len() - before;
+            if found != width {
+                if !self.is_blank(&cells[before..]) {
+                    return Err(Fault::Width { at, found });
                 }
                 cells.truncate(before);
-            } else if record[0].quoting == Quoting::Bare && self.may_be_empty(at) && width > 1 && self.is_blank(record)
-            {
+            } else if self.may_be_empty(at) && width > 1 && self.is_blank(&cells[before..]) {
                 cells.truncate(before);
-            } else if self.dialect.doubts_quotes
+            } else if !IS_USUAL
+                && self.dialect.doubts_quotes
                 && std::mem::take(&mut self.has_breaks)
                 && self.is_several_rows(at, width)
             {
@@ -225,11 +232,21 @@ impl<'a> Records<'a> {
     }
 
     /// Appends the fields of one record. A comment has none.
-    #[inline(always)]
     pub fn next_record(&mut self, cells: &mut Vec<Cell>) -> Result<(), Fault> {
-        let (bytes, first, Dialect { delimiter, quote, .. }) = (self.bytes, cells.len(), self.dialect);
+        self.record::<false>(cells)
+    }
+
+    #[inline(always)]
+    fn quote<const IS_USUAL: bool>(&self) -> u8 {
+        if IS_USUAL { b'"' } else { self.dialect.quote }
+    }
+
+    #[inline(always)]
+    fn record<const IS_USUAL: bool>(&mut self, cells: &mut Vec<Cell>) -> Result<(), Fault> {
+        let (bytes, first, delimiter, quote) =
+            (self.bytes, cells.len(), self.dialect.delimiter, self.quote::<IS_USUAL>());
         let mut start = self.position;
-        if self.dialect.comment.is_set() && self.dialect.comment.starts(&bytes[start..]) {
+        if !IS_USUAL && self.dialect.comment.is_set() && self.dialect.comment.starts(&bytes[start..]) {
             self.skip_line();
             return Ok(());
         }
@@ -238,7 +255,7 @@ impl<'a> Records<'a> {
             let mut cell = Cell::new(start, end, Quoting::Bare);
             let mut ending = bytes.get(end).copied().unwrap_or(b'\n');
             if ending == quote {
-                (cell, end) = self.with_quote(start, end)?;
+                (cell, end) = self.with_quote::<IS_USUAL>(start, end)?;
                 ending = bytes.get(end).copied().unwrap_or(b'\n');
             }
             cells.push(cell);
@@ -254,7 +271,7 @@ impl<'a> Records<'a> {
             }
         }
         self.position = start.min(bytes.len());
-        if self.dialect.is_padded {
+        if !IS_USUAL && self.dialect.is_padded {
             for cell in cells[first + 1..].iter_mut().filter(|cell| cell.quoting == Quoting::Bare) {
                 cell.start +=
                     bytes[cell.start as usize..cell.end as usize].iter().take_while(|byte| **byte == b' ').count()
@@ -266,14 +283,14 @@ impl<'a> Records<'a> {
 
     /// The field from `start` whose first quote is at `open`, and the position of what ends it.
     #[inline(always)]
-    fn with_quote(&mut self, start: usize, open: usize) -> Result<(Cell, usize), Fault> {
+    fn with_quote<const IS_USUAL: bool>(&mut self, start: usize, open: usize) -> Result<(Cell, usize), Fault> {
         let bytes = self.bytes;
         if open != start && !self.dialect.opens(bytes, open) {
-            let end = self.field_end();
+            let end = self.field_end::<IS_USUAL>();
             return Ok((Cell::new(start, end, Quoting::Bare), end));
         }
         let (mut has_breaks, mut has_quotes) = (false, false);
-        let Dialect { quote, escape, .. } = self.dialect;
+        let (quote, escape) = (self.quote::<IS_USUAL>(), self.dialect.escape.filter(|_| !IS_USUAL));
         let is_escaped = |at: usize, escape: u8| {
             bytes[open + 1..at].iter().rev().take_while(|byte| **byte == escape).count() % 2 == 1
         };
@@ -290,7 +307,7 @@ impl<'a> Records<'a> {
                 _ => break at,
             }
         };
-        let end = self.field_end();
+        let end = self.field_end::<IS_USUAL>();
         if bytes[close + 1..end].iter().any(|byte| *byte != b' ') {
             // `"Weird Al" Yankovic` was never quoted. With a delimiter inside, its extent is unknown.
             return if has_breaks || (self.dialect.doubts_backslashes && bytes[close - 1] == b'\\') {
@@ -300,7 +317,7 @@ impl<'a> Records<'a> {
             };
         }
         has_quotes |= escape.is_some_and(|escape| memchr(escape, &bytes[open + 1..close]).is_some());
-        self.has_breaks |= has_breaks;
+        self.has_breaks |= !IS_USUAL && has_breaks;
         let quoting = match (has_quotes, has_breaks) {
             (true, _) => Quoting::Escaped,
             (_, true) => Quoting::Needed,
@@ -310,10 +327,10 @@ impl<'a> Records<'a> {
     }
 
     #[inline(always)]
-    fn field_end(&mut self) -> usize {
+    fn field_end<const IS_USUAL: bool>(&mut self) -> usize {
         loop {
             let at = self.marks.next();
-            if self.bytes.get(at) != Some(&self.dialect.quote) {
+            if self.bytes.get(at) != Some(&self.quote::<IS_USUAL>()) {
                 return at;
             }
         }
