@@ -34,12 +34,14 @@ defmodule ExArrow.Options.Location do
     cond do
       not text?(path) -> {:refused, @contents}
       url?(path) -> {:refused, "this is another kind of URL"}
-      contents?(Path.expand(path)) -> {:refused, @contents}
-      true -> {:ok, Path.expand(path)}
+      true -> path |> Path.expand() |> unless_contents()
     end
   end
 
   def local(_other), do: :error
+
+  defp unless_contents(path),
+    do: if(contents?(path), do: {:refused, @contents}, else: {:ok, path})
 
   defp text?(path), do: byte_size(path) <= @most_path_bytes and String.valid?(path)
 

@@ -25,8 +25,10 @@ pub(super) fn bind_entry(name: &str, expr: &Expr, input: &Schema, earlier: &[Nam
     }
     let value = bind(&expr, &schema_of(columns_of(input).iter().chain(&visible)))?;
     let aggregates_an_entry = |node: &Bound| {
-        let columns = node.columns();
-        matches!(node.op, Op::Aggregate(_)) && !columns.is_empty() && !columns.iter().any(|(name, _)| is_column(name))
+        matches!(node.op, Op::Aggregate(_)) && {
+            let columns = node.columns();
+            !columns.is_empty() && !columns.iter().any(|(name, _)| is_column(name))
+        }
     };
     if let Some((entry, _)) =
         visible.iter().find(|(entry, _)| value.any(&|node| aggregates_an_entry(node) && node.reads(entry)))

@@ -25,6 +25,8 @@ pub struct Adapter {
     pub request: Arc<Request>,
     /// One for each of `request.columns`.
     pub sources: Vec<Source>,
+    /// The indices of the file's columns that must be read, ascending, each with the dataset's field.
+    pub file_fields: Vec<(usize, FieldRef)>,
 }
 
 const FIX: &str = "open the dataset with schema: :union";
@@ -54,24 +56,16 @@ impl Adapter {
                 (None, None) => Source::Constant(new_null_array(field.data_type(), 1)),
             })
         };
+        let indexed = |(index, field): (&Option<usize>, &FieldRef)| Some(((*index)?, field.clone()));
+        let mut file_fields: Vec<_> = found.iter().zip(request.columns.fields()).filter_map(indexed).collect();
+        file_fields.sort_unstable_by_key(|(index, _)| *index);
         let sources = request.columns.fields().iter().zip(found).map(source).collect::<Result<_>>()?;
-        Ok(Self { request: request.clone(), sources })
-    }
-
-    /// The indices of the file's columns that must be read, ascending, each with the dataset's field.
-    pub fn file_fields(&self) -> Vec<(usize, FieldRef)> {
-        let indexed = |(source, field): (&Source, &FieldRef)| match source {
-            Source::File(index) => Some((*index, field.clone())),
-            _ => None,
-        };
-        let mut fields: Vec<_> = self.sources.iter().zip(self.request.columns.fields()).filter_map(indexed).collect();
-        fields.sort_unstable_by_key(|(index, _)| *index);
-        fields
+        Ok(Self { request: request.clone(), sources, file_fields })
     }
 
     /// The indices of [`Self::file_fields`].
     pub fn file_columns(&self) -> Vec<usize> {
-        self.file_fields().into_iter().map(|(index, _)| index).collect()
+        self.file_fields.iter().map(|(index, _)| *index).collect()
     }
 
     /// Takes the arrays of [`Self::file_columns`], in that order. Widens them, adds partition keys

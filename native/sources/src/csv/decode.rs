@@ -49,7 +49,7 @@ impl CsvDecoder {
             );
         }
         let adapter = Adapter::untyped(scan, &names[..width])?;
-        let needed = adapter.file_fields();
+        let needed = adapter.file_fields.clone();
         let is_checked = head.is_wider_than_header || (request.all_columns && options.is_inferred());
         let spare = if is_checked { width..head.names.len() } else { 0..0 };
         Ok(Self { head, options, adapter, needed, spare })

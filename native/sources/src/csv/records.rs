@@ -246,7 +246,7 @@ impl<'a> Records<'a> {
         let (bytes, first, delimiter, quote) =
             (self.bytes, cells.len(), self.dialect.delimiter, self.quote::<IS_USUAL>());
         let mut start = self.position;
-        if !IS_USUAL && self.dialect.comment.is_set() && self.dialect.comment.starts(&bytes[start..]) {
+        if !IS_USUAL && self.dialect.comment.starts(&bytes[start..]) {
             self.skip_line();
             return Ok(());
         }

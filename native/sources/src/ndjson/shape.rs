@@ -190,7 +190,6 @@ impl Shape {
         match (self.scalars.has_values(), &self.items, self.objects > 0) {
             _ if self.has_words && self.non_finite == self.scalars.values => Kind::Mixed,
             (true, None, false) => Kind::Scalar,
-            _ if self.has_words => Kind::Mixed,
             (false, Some(items), false) => Kind::List(items),
             (false, None, true) if !self.members.is_empty() => Kind::Struct,
             _ => Kind::Mixed,

@@ -110,7 +110,7 @@ impl Reader {
         // Any cell may hold any type, so cells are checked and not columns.
         let adapter =
             Adapter::untyped(scan, &table.columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>())?;
-        let mut needed = adapter.file_fields();
+        let mut needed = adapter.file_fields.clone();
         let (mut pushdown, from) = (Pushdown::new(&table), quoted(&table.name));
         let sql = match &table.order {
             Some(order) => {

@@ -123,28 +123,21 @@ fn with_hidden_nils(field: &FieldRef) -> FieldRef {
     })
 }
 
-/// Polars 1.0 leaves one list of a batch's metadata unaligned, which the verifier refuses. This
-/// points the list's field at an aligned copy.
-fn with_aligned_counts(metadata: Bytes) -> Bytes {
-    let moved = || {
-        let Err(InvalidFlatbuffer::Unaligned { position, error_trace, .. }) =
-            root_as_message_with_opts(&verifier(), &metadata)
-        else {
-            return None;
-        };
-        let [ErrorTraceDetail::TableField { field_name, position: field }, ..] = error_trace.as_ref() else {
-            return None;
-        };
-        // The list's length is in the four bytes before its items.
-        let list = metadata.get(position.checked_sub(4)?..).filter(|_| field_name == "variadicBufferCounts")?;
-        let start = metadata.len().next_multiple_of(8) + 4;
-        let mut copy = metadata.to_vec();
-        copy.resize(start, 0);
-        copy.extend_from_slice(list);
-        copy.get_mut(*field..field + 4)?.copy_from_slice(&u32::try_from(start - field).ok()?.to_le_bytes());
-        Some(Bytes::from(copy))
+/// Polars 1.0 leaves one list of a batch's metadata unaligned, which the verifier refuses. If that
+/// is the `fault`, this points the list's field at an aligned copy.
+fn with_aligned_counts(metadata: &[u8], fault: &InvalidFlatbuffer) -> Option<Bytes> {
+    let InvalidFlatbuffer::Unaligned { position, error_trace, .. } = fault else { return None };
+    let [ErrorTraceDetail::TableField { field_name, position: field }, ..] = error_trace.as_ref() else {
+        return None;
     };
-    moved().unwrap_or(metadata)
+    // The list's length is in the four bytes before its items.
+    let list = metadata.get(position.checked_sub(4)?..).filter(|_| field_name == "variadicBufferCounts")?;
+    let start = metadata.len().next_multiple_of(8) + 4;
+    let mut copy = metadata.to_vec();
+    copy.resize(start, 0);
+    copy.extend_from_slice(list);
+    copy.get_mut(*field..field + 4)?.copy_from_slice(&u32::try_from(start - field).ok()?.to_le_bytes());
+    Some(Bytes::from(copy))
 }
 
 impl Frame {
@@ -166,11 +159,16 @@ impl Frame {
         let end = skip + length as usize;
         let start = offset + end as u64;
         let metadata = if end <= head.len() { head.slice(skip..end) } else { file.read(offset + skip as u64..start)? };
-        let metadata = with_aligned_counts(metadata);
-        let body_length =
-            u64::try_from(root_as_message_with_opts(&verifier(), &metadata).map_err(damaged)?.bodyLength())
-                .ok()
-                .filter(|length| *length <= file.size() - start);
+        let body_length_in =
+            |bytes: &[u8]| root_as_message_with_opts(&verifier(), bytes).map(|found| found.bodyLength());
+        let (body_length, metadata) = match body_length_in(&metadata) {
+            Ok(length) => (length, metadata),
+            Err(fault) => {
+                let aligned = with_aligned_counts(&metadata, &fault).ok_or_else(|| damaged(fault))?;
+                (body_length_in(&aligned).map_err(damaged)?, aligned)
+            }
+        };
+        let body_length = u64::try_from(body_length).ok().filter(|length| *length <= file.size() - start);
         Ok(Some(Self {
             metadata,
             body: start..start + body_length.ok_or_else(|| damaged("a batch runs past its end"))?,
