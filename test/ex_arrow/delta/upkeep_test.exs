@@ -10,23 +10,6 @@ defmodule ExArrow.Delta.UpkeepTest do
 
   defp paths(table), do: table |> open() |> Dataset.fragments() |> Enum.map(& &1.path)
 
-  # Makes all that has happened to a local table look that many days old.
-  defp age(table, days) do
-    for file <- Path.wildcard(table.path <> "/_delta_log/*.json") do
-      earlier = fn _, time ->
-        ~s("deletionTimestamp":#{String.to_integer(time) - days * @day * 1000})
-      end
-
-      %{mtime: time} = File.stat!(file, time: :posix)
-      File.write!(file, Regex.replace(~r/"deletionTimestamp":(\d+)/, File.read!(file), earlier))
-      File.touch!(file, time)
-    end
-
-    for name <- files(table), file = Path.join(table.path, name) do
-      File.touch!(file, File.stat!(file, time: :posix).mtime - days * @day)
-    end
-  end
-
   for {place, tags} <- places() do
     describe "#{place}" do
       @describetag tags
@@ -74,13 +57,13 @@ defmodule ExArrow.Delta.UpkeepTest do
     table = new()
     {:ok, _} = write(table, ids([0]))
     [first] = paths(table)
-    age(table, 30)
+    backdate(table, 30)
     {:ok, _} = write(table, ids([1]), mode: :overwrite)
-    age(table, 6)
+    backdate(table, 6)
     assert {:ok, %{files: []}} = vacuum(table)
     assert read_ids(table, version: 0) == [0]
 
-    age(table, 2)
+    backdate(table, 2)
     assert {:ok, %{files: []}} = vacuum(table, retention: 10 * @day)
     assert {:ok, %{files: [^first]}} = vacuum(table)
     assert read_ids(table) == [1]
@@ -89,9 +72,9 @@ defmodule ExArrow.Delta.UpkeepTest do
   test "a retention longer than the table's outlasts what checkpoints remember" do
     table = new()
     {:ok, _} = write(table, ids([0]))
-    age(table, 60)
+    backdate(table, 60)
     {:ok, _} = write(table, ids([1]), mode: :overwrite)
-    age(table, 10)
+    backdate(table, 10)
     python!(table, "deltalake.DeltaTable(path).create_checkpoint(); result = None")
 
     assert {:ok, %{files: []}} = vacuum(table, retention: 30 * @day)

@@ -14,7 +14,7 @@ use crate::counters::Run;
 use crate::dataset::{Dataset, Fragment, map_files};
 use crate::error::guarded;
 use crate::format::Format;
-use crate::storage::Storage;
+use crate::storage::{File, Storage};
 use crate::types::{canonical_schema, check_unique, respelled, union_schema};
 use crate::{Result, bail};
 
@@ -106,14 +106,17 @@ pub fn open(found: Discovered, format: Arc<dyn Format>, options: OpenOptions, ru
     })
 }
 
-/// The canonical schema that holds the columns of all `fragments`, of which there is at least one.
-pub fn union_of_files(
+/// The canonical schema of the first of `fragments` or, with `union`, one that holds the columns of all.
+pub(crate) fn schema_of_files(
+    format: &(impl Format + ?Sized),
     root: &str,
     fragments: &[Fragment],
-    schema_of: impl Fn(&Fragment) -> Result<SchemaRef> + Sync,
+    open: &(dyn Fn(&Fragment) -> Result<File> + Sync),
+    union: bool,
 ) -> Result<SchemaRef> {
+    let fragments = if union { fragments } else { &fragments[..1] };
     let read = |fragment: &Fragment| {
-        let schema = canonical_schema(&*schema_of(fragment)?)?;
+        let schema = canonical_schema(&*format.schema(&open(fragment)?)?)?;
         check_unique(schema.fields())?;
         Ok(schema)
     };

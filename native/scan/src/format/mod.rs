@@ -46,8 +46,7 @@ pub trait Format: Send + Sync {
         open: &(dyn Fn(&Fragment) -> Result<File> + Sync),
         union: bool,
     ) -> Result<SchemaRef> {
-        let fragments = if union { fragments } else { &fragments[..1] };
-        crate::discover::union_of_files(root, fragments, |fragment| self.schema(&open(fragment)?))
+        crate::discover::schema_of_files(self, root, fragments, open, union)
     }
 
     /// Whether a file's column of the canonical type `stored` can be read as the dataset's.

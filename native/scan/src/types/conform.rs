@@ -12,7 +12,7 @@ use arrow::datatypes::{DataType, FieldRef, Float64Type, TimeUnit};
 
 use super::cast::{first_lost, shown, try_cast};
 use super::zone::stored_counts;
-use super::{Describe, UNITS, replace_leaves};
+use super::{Describe, EXACT_IN_FLOAT, UNITS, replace_leaves};
 use crate::{Result, bail};
 
 fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
@@ -105,7 +105,7 @@ fn conform_leaf(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         (Int64 | UInt64, Float64) => {
             let floats = cast(array, to)?;
             let is_large =
-                floats.as_primitive::<Float64Type>().values().iter().any(|value| value.abs() >= (1u64 << 53) as f64);
+                floats.as_primitive::<Float64Type>().values().iter().any(|value| value.abs() >= EXACT_IN_FLOAT as f64);
             if is_large && arrow::compute::cast(&floats, from)?.as_ref() != array.as_ref() {
                 bail!("an integer beyond 2^53 has no exact float");
             }

@@ -12,7 +12,7 @@ use super::decimal_shape;
 use crate::Result;
 
 /// Up to here, every integer is a float.
-const EXACT_IN_FLOAT: u128 = 1 << 53;
+pub const EXACT_IN_FLOAT: u64 = 1 << 53;
 
 /// A quotient of this many bits has a float's 53, one to round by, and one that tells of a remainder.
 const QUOTIENT_BITS: u32 = 55;
@@ -47,7 +47,7 @@ pub fn nearest_float(numerator: i256, denominator: i256, exponent: i32) -> f64 {
 /// Nothing if 128 bits leave too short a quotient.
 #[inline]
 fn narrow_ratio(above: u128, below: u128) -> Option<f64> {
-    if above.max(below) <= EXACT_IN_FLOAT {
+    if above.max(below) <= u128::from(EXACT_IN_FLOAT) {
         return Some(above as i64 as f64 / below as i64 as f64);
     }
     if above == 0 || below == 0 || below.leading_zeros() < QUOTIENT_BITS {
@@ -94,7 +94,7 @@ pub fn decimals_to_floats(array: &dyn Array) -> Float64Array {
     // 10^22 is the last power of ten that a float holds, and one division of exact floats rounds once.
     let (is_exact_unit, unit) = ((0..=22).contains(&scale), 10f64.powi(scale));
     decimals.unary(|value| {
-        if is_exact_unit && value.unsigned_abs() <= EXACT_IN_FLOAT {
+        if is_exact_unit && value.unsigned_abs() <= u128::from(EXACT_IN_FLOAT) {
             value as i64 as f64 / unit
         } else {
             nearest(i256::from_i128(value))

@@ -17,6 +17,7 @@ pub use canonical::{
 };
 pub use cast::{cast, first_lost, try_cast};
 pub use conform::{conform, plain, relabel};
+pub use decimal::EXACT_IN_FLOAT;
 pub use describe::{Describe, SIMPLE_TYPES, UNITS, check_unique, excerpt, field_named};
 pub use names::{folded, match_names, names_of, respelled};
 pub use widen::{ANY_ZONE, decimal_shape, fits, has_extra_fields, union_schema, widen};

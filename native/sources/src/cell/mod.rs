@@ -49,6 +49,11 @@ impl Reading {
     }
 }
 
+/// Whether the text is a number or a date, which names and units seldom are.
+pub fn is_value(text: &str, spelling: &Spelling) -> bool {
+    is_number(text) || is_moment(text, spelling)
+}
+
 /// Whether the text is a date or a timestamp in any form that is known.
 pub fn is_moment(text: &str, spelling: &Spelling) -> bool {
     time::Moment::parse(text, &spelling.dates).is_some() || patterns::fitting(text, patterns::ALL) != 0

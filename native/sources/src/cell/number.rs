@@ -2,9 +2,7 @@
 
 use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::datatypes::{Decimal256Type, i256};
-
-/// Up to here, every integer is a float.
-pub const EXACT_IN_FLOAT: u64 = 1 << 53;
+pub use ex_arrow_scan::types::EXACT_IN_FLOAT;
 
 /// The common case: at most 18 digits, with no padding and no plus sign.
 #[inline(always)]

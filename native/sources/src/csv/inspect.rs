@@ -144,10 +144,7 @@ impl Inspector<'_> {
             records.next_group(width, &mut cells).map_err(|fault| self.explain(&fault, block))?;
             let Some(last) = cells.rchunks(width).next() else { continue };
             summary = self.summary(last, text);
-            let is_value = |cell: &Cell| {
-                cell::is_number(cell.raw(text).trim_ascii())
-                    || cell::is_moment(cell.raw(text).trim_ascii(), self.spellings[0])
-            };
+            let is_value = |cell: &Cell| cell::is_value(cell.raw(text).trim_ascii(), self.spellings[0]);
             let has_units = std::mem::take(&mut is_first) && !cells[..width].iter().any(is_value);
             for (index, (seen, spelling)) in columns.iter_mut().zip(&self.spellings).enumerate() {
                 for (row, cell) in

@@ -79,9 +79,8 @@ impl<'a> Preview<'a> {
         self.first_width() > 1 || (rows >= 2 && rows * 2 >= self.rows.len())
     }
 
-    /// Whether a field is a number or a date, which names seldom are.
     fn is_value(&self, cell: Cell) -> bool {
-        cell::is_number(self.text_of(cell)) || cell::is_moment(self.text_of(cell), &Spelling::default())
+        cell::is_value(self.text_of(cell), &Spelling::default())
     }
 
     /// The filled cells of a column, below a row.
@@ -95,7 +94,7 @@ impl<'a> Preview<'a> {
     pub fn has_name_above_values(&self, row: &Row, spelling: &Spelling) -> bool {
         let is_absent =
             |cell: Cell| spelling.is_missing(self.text_of(cell)) || spelling.is_stand_in(self.text_of(cell));
-        let is_value = |cell: Cell| self.is_value(cell) || cell::is_moment(self.text_of(cell), spelling);
+        let is_value = |cell: Cell| cell::is_value(self.text_of(cell), spelling);
         row.cells.iter().enumerate().any(|(index, cell)| {
             let mut column = self.column_below(row, index).filter(|cell| !is_absent(*cell)).peekable();
             !is_absent(*cell) && !is_value(*cell) && column.peek().is_some() && column.all(is_value)
@@ -129,8 +128,7 @@ impl<'a> Preview<'a> {
         let first = &self.rows[0];
         let is_moment = |cell: Cell| cell::is_moment(self.text_of(cell), spelling);
         let is_number = |cell: Cell| cell::is_number(self.text_of(cell));
-        let is_value = |cell: Cell| is_moment(cell) || is_number(cell);
-        if first.cells[0].quoting == Quoting::Bare && is_value(first.cells[0]) {
+        if first.cells[0].quoting == Quoting::Bare && cell::is_value(self.text_of(first.cells[0]), spelling) {
             return true;
         }
         let are_names = self.has_numbers_as_names();

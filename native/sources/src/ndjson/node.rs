@@ -11,7 +11,7 @@ use ex_arrow_scan::Result;
 use super::fault::{Cause, MAX_NILS, Outcome};
 use super::lexer::{Lexer, Token};
 use super::members::Members;
-use crate::cell::{Column, Spelling};
+use crate::cell::{Column, NON_FINITE, Spelling};
 
 /// `nils` in its methods counts the nil cells of the batch, which no text accounts for.
 pub struct Node<'a> {
@@ -75,7 +75,7 @@ impl<'a> Node<'a> {
             }
             (Token::String(text), Body::Flat(column)) => {
                 let is_guessed_otherwise = self.is_guessed && !column.is_text() && !column.data_type().is_temporal();
-                ((!is_guessed_otherwise || matches!(&*text, "NaN" | "Infinity" | "-Infinity")) && column.push(&text))
+                ((!is_guessed_otherwise || NON_FINITE.contains(&&*text)) && column.push(&text))
                     || self.spelling.is_missing(&text).then(|| column.push_nil()).is_some()
             }
             (_, Body::Flat(column)) => column.is_text() && column.push(lexer.value_at(mark)?),

@@ -36,7 +36,7 @@ use super::{Adapter, Conjunct, FileScan, Format};
 use crate::Result;
 use crate::counters::Run;
 use crate::dataset::{Dataset, Fragment, Part};
-use crate::discover::union_of_files;
+use crate::discover::schema_of_files;
 use crate::prune::{Outcome, outcomes};
 use crate::storage::File;
 use crate::work::{Step, Work};
@@ -78,9 +78,7 @@ impl Format for Parquet {
         open: &(dyn Fn(&Fragment) -> Result<File> + Sync),
         union: bool,
     ) -> Result<SchemaRef> {
-        let fragments = if union { fragments } else { &fragments[..1] };
-        let schema = union_of_files(root, fragments, |fragment| self.schema(&open(fragment)?))?;
-        let (schema, names) = instants::settle_zones(&schema);
+        let (schema, names) = instants::settle_zones(&*schema_of_files(self, root, fragments, open, union)?);
         self.int96_columns.get_or_init(|| names);
         Ok(Arc::new(schema))
     }
